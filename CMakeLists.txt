@@ -32,6 +32,15 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$|/src/count/runtime/|/src/agent/[^/]*$")
 
+# Counting calls patches machine code, and has files for each CPU that it can do that on.
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/count/${CMAKE_SYSTEM_PROCESSOR}_detour.c)
+  set(COUNT_CPU ${CMAKE_SYSTEM_PROCESSOR})
+  list(FILTER SOURCES EXCLUDE REGEX "/call_reader_absent\\.c$")
+else()
+  list(FILTER SOURCES EXCLUDE REGEX "/src/count/|/src/record/calls/")
+  list(APPEND SOURCES src/record/calls/call_reader_absent.c)
+endif()
+
 # The page goes inside the binary. libmicrohttpd is loaded when needed, so only its header is used.
 pkg_check_modules(MICROHTTPD REQUIRED libmicrohttpd)
 file(GLOB_RECURSE WEB_FILES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/web web/*)
@@ -59,7 +68,9 @@ target_link_libraries(dwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} $
                                         Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_subdirectory(src/agent)
-add_subdirectory(src/count/runtime)
+if(COUNT_CPU)
+  add_subdirectory(src/count/runtime)
+endif()
 
 add_executable(dwell src/cli/main.c)
 target_link_libraries(dwell PRIVATE dwell_core)

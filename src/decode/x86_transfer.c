@@ -2,7 +2,7 @@
 #include "decode/transfer.h"
 #include "decode/x86.h"
 
-enum { WORD = 8, FIRST_LANE = CPU_MAX_REGISTERS, VECTOR_REGISTERS = 16 };
+enum { WORD = 8, FIRST_LANE = X86_64_RIP + 1, VECTOR_REGISTERS = 16 };
 
 static const struct transfer_operand unknown = {OPERAND_UNKNOWN};
 

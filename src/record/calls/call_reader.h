@@ -1,6 +1,6 @@
 /* The recorder's side of --count: has processes patched, reads their counters now and then, and
- * writes what has changed to the profile. Times are on the clock of the events. Every function but
- * the first accepts NULL, and then does nothing. */
+ * writes what has changed to the profile. Times are on the clock of the events. Every function
+ * that takes a reader accepts NULL, and then does nothing. */
 #pragma once
 
 #include "record/address_space.h"
@@ -8,6 +8,9 @@
 #include "record/stack_table.h"
 
 struct call_reader;
+
+/* Whether this build can count at all. */
+MUST_CHECK struct error *call_reader_check(void);
 
 /* NULL if there are no globs, unless `path` is a program built to have its calls counted. */
 struct call_reader *call_reader_new(const char *const *globs, size_t count, const char *path);
