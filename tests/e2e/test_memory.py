@@ -87,6 +87,21 @@ def test_threads_fork_and_exec(dwell, heap, sampler):
     assert len(dwell.report("--metric", "alloc-bytes", "--by", "process")["rows"]) == 2
 
 
+def test_a_process_keeps_what_it_did_just_before_its_end(dwell, folder, sampler):
+    program = compile_text(folder, "brief.c", """#include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void *volatile sink;
+        int main(void) {
+            for (int i = 1; i <= 300; i++) {
+                if (!fork()) { free(sink = malloc(1 << 16)); _exit(0); }
+                while (i % 4 == 0 && wait(NULL) > 0) continue;
+            }
+        }""")
+    dwell.record(program, flags=MEMORY + sampler, user=True)
+    assert by_line(dwell, "freed-bytes", file="brief.c") == {7: 300 << 16}
+
+
 def test_a_deep_stack_and_a_fiber_are_whole(dwell, heap):
     check_truth(dwell, dwell.record(heap, "odd_stacks", flags=MEMORY, user=True).stdout)
     stacks = dwell.folded("--metric", "alloc-bytes")

@@ -52,7 +52,8 @@ struct transfer {
 struct ending {
     pid_t pid;
     uint64_t time_ns;
-    bool is_unseen; /* It ended as a program that does not have the library. */
+    uint64_t noticed_ns; /* By the clock. All its records are from before this. */
+    bool is_unseen;      /* It ended as a program that does not have the library. */
 };
 
 struct heap_recorder {
@@ -265,7 +266,8 @@ static void handle(void *context, const struct agent_record *record, void *paylo
 static void bury_programs(struct heap_recorder *heap) {
     VECTOR_FOR_EACH (ending, &heap->endings) {
         struct program *program = find_program(heap, ending->pid);
-        if (!program) continue;
+        /* One that has been heard from since has only got the same pid. */
+        if (!program || program->last_ns > run_time_ns(heap, ending->noticed_ns)) continue;
         heap_blocks_end(&program->blocks, ending->is_unseen ? HEAP_FREED : HEAP_LEAKED,
                         MAX(program->last_ns + 1,
                             ending->is_unseen ? 0 : ending->time_ns - MIN(ending->time_ns, 1)));
@@ -276,6 +278,8 @@ static void bury_programs(struct heap_recorder *heap) {
 
 uint64_t heap_recorder_drain(struct heap_recorder *heap, struct agent_link *link,
                              uint64_t until_ns) {
+    /* A sampler may tell of an end that came after it read the clock. */
+    if (heap->endings.count) until_ns = MAX(until_ns, VECTOR_LAST(&heap->endings).noticed_ns);
     if (agent_link_drain(link, until_ns, RECORDS_AT_ONCE, handle, heap)) return 0;
     bury_programs(heap);
     return until_ns < heap->hurry_until_ns ? HURRIED_PACE_NS : SECOND_NS;
@@ -303,7 +307,7 @@ static void find_ended_programs(struct heap_recorder *heap, bool is_last) {
     VECTOR_FOR_EACH (program, &heap->programs) {
         if ((program->is_quiet || is_last) && program->pid > 0 && kill(program->pid, 0) &&
             errno == ESRCH)
-            VECTOR_PUSH(&heap->endings, {program->pid, 0});
+            VECTOR_PUSH(&heap->endings, {program->pid, 0, clock_now_ns()});
         program->is_quiet = true;
     }
 }
@@ -366,7 +370,8 @@ void heap_recorder_end_process(struct heap_recorder *heap, pid_t pid, const char
     if (!heap) return;
     bool is_unseen = heap_gaps_examine(&heap->gaps, name, space);
     /* A sampler may lose sight of a process that lives on. */
-    if (!proc_is_alive(pid, pid)) VECTOR_PUSH(&heap->endings, {pid, time_ns, is_unseen});
+    if (!proc_is_alive(pid, pid))
+        VECTOR_PUSH(&heap->endings, {pid, time_ns, clock_now_ns(), is_unseen});
 }
 
 struct heap_gaps *heap_recorder_gaps(struct heap_recorder *heap) {
