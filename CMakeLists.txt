@@ -30,7 +30,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
-list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$|/src/count/runtime/|/src/agent/[^/]*$")
+list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$|/src/cli/device/|/src/count/runtime/|/src/agent/[^/]*$")
 
 # Counting calls patches machine code, and has files for each CPU that it can do that on.
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/count/${CMAKE_SYSTEM_PROCESSOR}_detour.c)
@@ -74,6 +74,7 @@ endif()
 
 add_executable(dwell src/cli/main.c)
 target_link_libraries(dwell PRIVATE dwell_core)
+include(cmake/recorder.cmake)
 include(cmake/install.cmake)
 
 # What `make demo` profiles.

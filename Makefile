@@ -23,7 +23,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) && \
 .NOTPARALLEL:
 
 all:
-	@$(call build,build,,dwell manuals) || \
+	@$(call build,build,,dwell dwell-recorder manuals) || \
 		{ echo "If a tool or a library is missing, 'make dependencies' installs it." >&2; exit 1; }
 
 dependencies:
@@ -35,7 +35,7 @@ install: all
 
 package:
 	@scripts/install-packages build package
-	@$(call build,build,,dwell manuals)
+	@$(call build,build,,dwell dwell-recorder manuals)
 	cd build && cpack
 
 demo:

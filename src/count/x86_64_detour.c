@@ -55,11 +55,11 @@ uint64_t code_add_probe(struct code_detours *detours, uint32_t probe, uint64_t o
 /* Returns the copy, which is valid until more is added, or NULL. */
 static uint8_t *put_copy(struct code_detours *detours, const struct decoded *decoded,
                          const uint8_t *bytes) {
-    buffer_append(&detours->bytes, bytes, decoded->raw.length);
-    uint8_t *copy = detours->bytes.data + detours->bytes.size - decoded->raw.length;
+    buffer_append(&detours->bytes, bytes, decoded->raw.size);
+    uint8_t *copy = detours->bytes.data + detours->bytes.size - decoded->raw.size;
     if (!decoded->operand) return copy;
     uint64_t distance = decoded->operand - here(detours);
-    memcpy(copy + decoded->raw.raw.disp.offset, &distance, sizeof(uint32_t));
+    memcpy(copy + decoded->raw.displacement_offset, &distance, sizeof(uint32_t));
     return fits(distance) ? copy : NULL;
 }
 
@@ -68,10 +68,10 @@ static bool put_call(struct code_detours *detours, const struct decoded *decoded
                      const uint8_t *bytes) {
     enum { CALL_TO_JUMP = 0x30 /* In the ModRM byte, from /2 to /4. */ };
     buffer_append(&detours->bytes, "\xff\x35", 2);
-    buffer_put_u32(&detours->bytes, decoded->target ? CODE_JUMP_BYTES : decoded->raw.length);
+    buffer_put_u32(&detours->bytes, decoded->target ? CODE_JUMP_BYTES : decoded->raw.size);
     mark(detours, decoded->address, sizeof(uint64_t));
     uint8_t *copy = decoded->target ? NULL : put_copy(detours, decoded, bytes);
-    if (copy) copy[decoded->raw.raw.modrm.offset] ^= CALL_TO_JUMP;
+    if (copy) copy[decoded->raw.modrm_offset] ^= CALL_TO_JUMP;
     bool reaches = decoded->target ? put_jump(detours, decoded->target) : copy != NULL;
     buffer_append(&detours->bytes, &decoded->end, sizeof decoded->end);
     return reaches;
@@ -87,7 +87,7 @@ static bool put_branch(struct code_detours *detours, const struct decoded *decod
         return put_distance(detours, target);
     }
     /* loop and jrcxz have no long form, so they branch over a jump that skips the long one. */
-    buffer_append(&detours->bytes, bytes, decoded->raw.length - 1U);
+    buffer_append(&detours->bytes, bytes, decoded->raw.size - 1U);
     buffer_append(&detours->bytes, "\x02\xeb\x05", 3);
     return put_jump(detours, target);
 }
@@ -115,7 +115,7 @@ static bool put_window(struct code_detours *detours, struct code_span window, ui
 
 uint64_t code_add_window(struct code_detours *detours, struct code_span window) {
     uint64_t start = here(detours);
-    uint64_t copies[CODE_MAX_WINDOW_BYTES + 2 * ZYDIS_MAX_INSTRUCTION_LENGTH];
+    uint64_t copies[CODE_MAX_WINDOW_BYTES + 2 * INSTRUCTION_MAX_BYTES];
     size_t size = detours->bytes.size, mark_count = detours->marks.count;
     memset(copies, 0, window.size * sizeof *copies);
     /* The first pass finds where forward branches lead. */

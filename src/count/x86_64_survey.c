@@ -7,6 +7,17 @@
 
 const enum cpu_kind code_cpu = CPU_X86_64;
 
+enum {
+    OPCODE_POP = 0x58, /* With the register added. */
+    OPCODE_LOAD = 0x8b,
+    OPCODE_LEA = 0x8d,
+    OPCODE_POP_MEMORY = 0x8f,
+    OPCODE_XBEGIN = 0xc7,
+    OPCODE_INT3 = 0xcc,
+    OPCODE_SYSCALL = 0x05, /* These two follow 0F. */
+    OPCODE_ENDBR = 0x1e,
+};
+
 struct branch {
     uint64_t end, target;
     bool is_conditional;
@@ -18,17 +29,16 @@ struct flow {
 };
 
 static void note_stack_read(const struct decoded *decoded, struct code_survey *survey) {
-    enum { OPCODE_LOAD = 0x8b };
-    ZydisMnemonic mnemonic = decoded->raw.mnemonic;
-    int base = decoded_base(decoded);
-    bool is_load = mnemonic == ZYDIS_MNEMONIC_MOV && decoded->raw.opcode == OPCODE_LOAD;
-    if (mnemonic == ZYDIS_MNEMONIC_POP)
+    const struct x86_layout *raw = &decoded->raw;
+    uint8_t base = decoded_base(decoded);
+    bool is_load = decoded_is(decoded, OPCODE_LOAD) && raw->operand_bytes == 8;
+    bool is_push = decoded_is(decoded, 0xff) && raw->group == 6 && raw->operand_bytes != 2;
+    if (decoded_is(decoded, OPCODE_POP_MEMORY) || decoded_is(decoded, OPCODE_POP | (raw->rm & 7)))
         VECTOR_PUSH(&survey->stack_reads, {decoded->address, X86_64_RSP, 0});
-    else if ((is_load || mnemonic == ZYDIS_MNEMONIC_PUSH) && decoded->raw.operand_width == 64 &&
-             (base == ENCODED_RSP || (base == ENCODED_RBP && decoded->raw.raw.disp.value > 0)))
-        VECTOR_PUSH(&survey->stack_reads,
-                    {decoded->address, base == ENCODED_RSP ? X86_64_RSP : X86_64_RBP,
-                     decoded->raw.raw.disp.value});
+    else if ((is_load || is_push) && (base == X86_SP || (base == X86_BP && raw->displacement > 0)))
+        VECTOR_PUSH(
+            &survey->stack_reads,
+            {decoded->address, base == X86_SP ? X86_64_RSP : X86_64_RBP, raw->displacement});
 }
 
 static bool read_flow(struct code_span function, struct flow *flow, struct code_survey *survey) {
@@ -37,9 +47,9 @@ static bool read_flow(struct code_span function, struct flow *flow, struct code_
         if (!decode_at(function, at, &decoded)) return false;
         note_stack_read(&decoded, survey);
         if (at - function.address < 64) survey->starts |= UINT64_C(1) << (at - function.address);
-        if (decoded.raw.mnemonic == ZYDIS_MNEMONIC_LEA && decoded.operand)
+        if (decoded_is(&decoded, OPCODE_LEA) && decoded.operand)
             VECTOR_PUSH(&survey->addresses, decoded.operand);
-        survey->makes_system_call |= decoded.raw.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
+        survey->makes_system_call |= x86_layout_is(&decoded.raw, X86_MAP_0F, OPCODE_SYSCALL);
         if (!decoded.is_call && !decoded.is_jump) continue;
         flow->has_call |= decoded.is_call;
         if (decoded.is_jump && decoded.target - function.address < function.size)
@@ -53,8 +63,9 @@ static bool read_flow(struct code_span function, struct flow *flow, struct code_
 }
 
 static bool is_padding(const struct decoded *decoded) {
-    return decoded->raw.mnemonic == ZYDIS_MNEMONIC_NOP ||
-           decoded->raw.mnemonic == ZYDIS_MNEMONIC_INT3;
+    /* An endbr64 does nothing either, but begins other code. */
+    return (decoded->flow == FLOW_PADDING && decoded->raw.opcode != OPCODE_ENDBR) ||
+           decoded_is(decoded, OPCODE_INT3);
 }
 
 static bool is_branched_to(const struct flow *flow, uint64_t address) {
@@ -94,8 +105,8 @@ static const char *find_window(struct code_span room, uint64_t size, const struc
                                 : !falls_in && !is_padding(&decoded) && !is_branched_to(flow, end))
             return is_extra ? loops : too_short;
         decoded.is_last |= !falls_in && is_padding(&decoded) && !is_branched_to(flow, end);
-        if (decoded.raw.mnemonic == ZYDIS_MNEMONIC_XBEGIN ||
-            (decoded.is_call && decoded_base(&decoded) == ENCODED_RSP))
+        if ((decoded.is_jump && decoded_is(&decoded, OPCODE_XBEGIN)) ||
+            (decoded.is_call && decoded_base(&decoded) == X86_SP))
             return "it starts with an instruction that cannot be moved";
         end = decoded.end;
     }

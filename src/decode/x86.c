@@ -1,7 +1,6 @@
-/* decode/instruction.h for x86, in 64-bit and 32-bit mode. */
 #include "decode/x86.h"
 
-enum { DIRECT_CALL_BYTES = 5, LONGEST_CALL_BYTES = 8, LINUX_SYSTEM_CALL_VECTOR = 0x80 };
+enum { LINUX_SYSTEM_CALL_VECTOR = 0x80 };
 
 static ZydisMachineMode machine_mode(const struct cpu *cpu) {
     return cpu->kind == CPU_X86_64 ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32;
@@ -155,31 +154,4 @@ bool x86_decode(const struct cpu *cpu, const uint8_t *bytes, size_t size, uint64
     default: break;
     }
     return true;
-}
-
-bool instruction_decode(const struct cpu *cpu, const uint8_t *bytes, size_t size, uint64_t address,
-                        struct instruction *instruction) {
-    struct x86_decoded whole;
-    return x86_decode(cpu, bytes, size, address, instruction, &whole);
-}
-
-static bool is_call_of_size(const struct cpu *cpu, const uint8_t *end, size_t size,
-                            uint64_t end_address, struct instruction *call) {
-    return instruction_decode(cpu, end - size, size, end_address - size, call) &&
-           call->flow == FLOW_CALL && call->size == size;
-}
-
-bool instruction_decode_call_before(const struct cpu *cpu, const uint8_t *bytes, size_t size,
-                                    uint64_t end_address, uint64_t code_start, uint64_t code_end,
-                                    struct instruction *call) {
-    const uint8_t *end = bytes + size;
-    if (size >= DIRECT_CALL_BYTES &&
-        is_call_of_size(cpu, end, DIRECT_CALL_BYTES, end_address, call) &&
-        call->target_kind == TARGET_DIRECT && call->target >= code_start && call->target < code_end)
-        return true;
-    for (size_t length = 2; length <= size && length <= LONGEST_CALL_BYTES; length++)
-        if (is_call_of_size(cpu, end, length, end_address, call) &&
-            call->target_kind != TARGET_DIRECT)
-            return true;
-    return false;
 }

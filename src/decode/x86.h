@@ -13,6 +13,6 @@ struct x86_decoded {
 /* The number of the general register that `part` is or lies in, or CPU_NO_REGISTER. */
 uint8_t x86_enclosing_register(const struct cpu *cpu, ZydisRegister part);
 
-/* instruction_decode, which also hands over what Zydis made of the bytes. */
+/* instruction_decode by way of Zydis, which also hands over what that made of the bytes. */
 bool x86_decode(const struct cpu *cpu, const uint8_t *bytes, size_t size, uint64_t address,
                 struct instruction *instruction, struct x86_decoded *whole);

@@ -55,13 +55,25 @@ static bool receive(int descriptor, uint8_t bytes[MAX_MESSAGE_BYTES], struct cur
     return true;
 }
 
-struct error *control_listen(uid_t owner, int *descriptor) {
+static struct control_peer fresh_peer(const char *prefix, uid_t owner) {
     /* The random part keeps anyone from taking the name first. */
     uint32_t salt;
     if (getrandom(&salt, sizeof salt, GRND_NONBLOCK) < 0) salt = (uint32_t)clock_now_ns();
-    AUTO_FREE char *name = memory_format(NAME_PREFIX "%u.%d.%08x", owner, getpid(), salt);
-    struct control_peer own = peer_named(name, strlen(name));
-    AUTO_CLOSE int opened = open_socket(&own);
+    AUTO_FREE char *name = memory_format("%s%u.%d.%08x", prefix, owner, getpid(), salt);
+    return peer_named(name, strlen(name));
+}
+
+struct control_peer control_unlisted_peer(void) {
+    return fresh_peer("dwell-relay.", getuid());
+}
+
+struct error *control_listen(uid_t owner, int *descriptor) {
+    struct control_peer own = fresh_peer(NAME_PREFIX, owner);
+    return control_listen_at(&own, descriptor);
+}
+
+struct error *control_listen_at(const struct control_peer *own, int *descriptor) {
+    AUTO_CLOSE int opened = open_socket(own);
     if (opened < 0 || fcntl(opened, F_SETOWN, getpid()) ||
         fcntl(opened, F_SETFL, O_ASYNC | O_NONBLOCK))
         return error_from_errno(errno, "cannot open a socket for `dwell ctl`");
@@ -138,8 +150,8 @@ static struct error *read_status(struct cursor *message, struct control_status *
     return message->failed ? error_new("its answer is garbled") : NULL;
 }
 
-static struct error *await_status(int descriptor, const struct control_listing *listing,
-                                  int timeout_ms, struct control_status *status) {
+struct error *control_await(int descriptor, const struct control_listing *listing, int timeout_ms,
+                            struct control_status *status) {
     uint8_t bytes[MAX_MESSAGE_BYTES];
     struct cursor message;
     struct control_peer peer;
@@ -162,9 +174,8 @@ static struct error *await_status(int descriptor, const struct control_listing *
     return error;
 }
 
-struct error *control_ask(const struct control_listing *listing,
-                          const struct control_request *request, int timeout_ms,
-                          struct control_status *status) {
+struct error *control_send(const struct control_listing *listing,
+                           const struct control_request *request, int *result) {
     CLEANUP(buffer_free) struct buffer message = {0};
     buffer_put_u8(&message, PROTOCOL_VERSION);
     buffer_put_u8(&message, (uint8_t)request->verb);
@@ -176,5 +187,14 @@ struct error *control_ask(const struct control_listing *listing,
     if (connect(descriptor, (const struct sockaddr *)&listing->peer.address, listing->peer.size) ||
         send(descriptor, message.data, message.size, MSG_NOSIGNAL) < 0)
         return error_new(errno == EAGAIN ? NO_ANSWER : "it has ended");
-    return await_status(descriptor, listing, timeout_ms, status);
+    *result = take_descriptor(&descriptor);
+    return NULL;
+}
+
+struct error *control_ask(const struct control_listing *listing,
+                          const struct control_request *request, int timeout_ms,
+                          struct control_status *status) {
+    AUTO_CLOSE int descriptor = -1;
+    TRY(control_send(listing, request, &descriptor));
+    return control_await(descriptor, listing, timeout_ms, status);
 }

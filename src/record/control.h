@@ -49,6 +49,9 @@ struct control_peer {
 /* The recorder's side. SIGIO says that there are requests. `owner` may steer, besides root and the
  * recorder's own user. */
 MUST_CHECK struct error *control_listen(uid_t owner, int *descriptor);
+/* The same at a name from control_unlisted_peer, which `dwell ctl` does not find. */
+MUST_CHECK struct error *control_listen_at(const struct control_peer *own, int *descriptor);
+struct control_peer control_unlisted_peer(void);
 /* False if there is none left. Requests that are garbled or not allowed are answered here. */
 bool control_take(int descriptor, uid_t owner, struct control_request *request,
                   struct control_peer *peer);
@@ -73,3 +76,8 @@ void control_list(struct control_listings *listings);
 MUST_CHECK struct error *control_ask(const struct control_listing *listing,
                                      const struct control_request *request, int timeout_ms,
                                      struct control_status *status);
+/* Its two halves. The descriptor, which the caller closes, is readable once the answer has come. */
+MUST_CHECK struct error *control_send(const struct control_listing *listing,
+                                      const struct control_request *request, int *result);
+MUST_CHECK struct error *control_await(int descriptor, const struct control_listing *listing,
+                                       int timeout_ms, struct control_status *status);

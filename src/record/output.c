@@ -13,13 +13,12 @@
 /* Far beyond any data, since some network file systems enforce locks. */
 #define LOCKED_BYTE ((off_t)1 << 62)
 
-static char *expand(const char *pattern, pid_t pid) {
+static char *expand(const char *pattern, pid_t pid, const char *host) {
     struct buffer path = {0};
-    struct utsname system;
     for (const char *at = pattern; *at; at++) {
         char code = *at == '%' ? at[1] : 0;
         if (code == 'p') buffer_printf(&path, "%d", pid);
-        else if (code == 'h') buffer_printf(&path, "%s", uname(&system) ? "host" : system.nodename);
+        else if (code == 'h') buffer_printf(&path, "%s", host);
         else buffer_put_u8(&path, (uint8_t)*at);
         if (code == 'p' || code == 'h' || code == '%') at++;
     }
@@ -72,7 +71,13 @@ static struct error *open_path(struct output *output) {
 }
 
 struct error *output_open(struct output *output, const char *pattern, pid_t pid) {
-    *output = (struct output){.descriptor = -1, .path = expand(pattern, pid)};
+    struct utsname system;
+    return output_open_for(output, pattern, pid, uname(&system) ? "host" : system.nodename);
+}
+
+struct error *output_open_for(struct output *output, const char *pattern, pid_t pid,
+                              const char *host) {
+    *output = (struct output){.descriptor = -1, .path = expand(pattern, pid, host)};
     struct error *error = open_path(output);
     if (error) output_discard(output);
     return error;

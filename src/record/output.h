@@ -16,6 +16,9 @@ struct output {
 /* Creates the file, private to the user, and keeps an existing one as PATH.old. A device or a pipe
  * is written as it is. A failure changes nothing. */
 MUST_CHECK struct error *output_open(struct output *output, const char *pattern, pid_t pid);
+/* The same for a recording on another host. */
+MUST_CHECK struct error *output_open_for(struct output *output, const char *pattern, pid_t pid,
+                                         const char *host);
 
 /* For a reader of a profile: the process that is recording into it now, or 0. */
 pid_t output_recorder(int descriptor);

@@ -9,10 +9,26 @@
 /* A repeated run is sampled fast enough for about this many samples, up to a limit. */
 enum { SAMPLES_FOR_SHORT_RUN = 50, MAX_RAISED_FREQUENCY_HZ = 10000 };
 
+static struct error *open_output(struct session *session) {
+    const struct session_options *options = session->options;
+    pid_t pid = session_target_pid(session) ? session_target_pid(session) : getpid();
+    if (!options->relay) return output_open(&session->output, options->output, pid);
+    session->output.path = memory_copy_string(options->output);
+    return options->relay->open_output(options->relay, pid, &session->output.descriptor);
+}
+
+static void open_control(struct session *session) {
+    const struct session_options *options = session->options;
+    struct error *error = options->relay
+                              ? control_listen_at(&options->relay->control, &session->control)
+                              : control_listen(options->owner.uid, &session->control);
+    if (error) options->warn("%s", error->message);
+    error_free(error);
+}
+
 static struct error *open_file(struct session *session) {
     const struct session_options *options = session->options;
-    pid_t pid = session_target_pid(session);
-    TRY(output_open(&session->output, options->output, pid ? pid : getpid()));
+    TRY(open_output(session));
     if (options->owner.uid != geteuid())
         TRY(output_give(&session->output, options->owner.uid, options->owner.gid));
     TRY(error_wrap(store_writer_open(session->output.descriptor, &session->writer), "%s",
@@ -26,10 +42,7 @@ static struct error *open_file(struct session *session) {
                                          options->counter_count,  .usage = &session->usage,
                                          .calls = session->calls, .regions = session->regions};
     recorder_begin(session->recorder, &recording);
-    struct error *error =
-        options->steerable ? control_listen(options->owner.uid, &session->control) : NULL;
-    if (error) options->warn("%s", error->message);
-    error_free(error);
+    if (options->steerable) open_control(session);
     if (options->created && session->output.is_file)
         options->created(options->created_context, session->output.path);
     return NULL;
@@ -57,6 +70,7 @@ static struct error *prepare(struct session *session, struct session_result *res
     } else if (options->pid) TRY(target_check(options->pid));
 
     TRY(supervisor_open(&session->supervisor, options->command));
+    if (options->relay) session->supervisor.relay = options->relay->pid;
     session->calls = open_calls(session);
     TRY(session_prepare_run(session));
     return open_file(session);

@@ -2,10 +2,19 @@
  * over the calling process's signals, children, stdin and stdout. */
 #pragma once
 
+#include "record/control.h"
 #include "record/namer/namer.h"
 #include "sampler/counter.h"
 
 enum session_sampler { SESSION_SAMPLER_AUTO, SESSION_SAMPLER_PERF, SESSION_SAMPLER_PTRACE };
+
+/* A process that stands between the recording and a user on another machine. */
+struct session_relay {
+    pid_t pid;                   /* What it sends with kill goes to the whole process group. */
+    struct control_peer control; /* Where it sends the requests of `dwell ctl`. */
+    /* Gives the descriptor to write the profile of the process `pid` to. */
+    struct error *(*open_output)(const struct session_relay *relay, pid_t pid, int *descriptor);
+};
 
 struct session_options {
     /* What to record: a command, a process, or a control group's folder or the whole system, which
@@ -35,6 +44,7 @@ struct session_options {
     bool steerable;       /* By `dwell ctl`. */
 
     const char *output;
+    const struct session_relay *relay; /* Unless NULL, `output` is only a name for messages. */
     struct {
         uid_t uid;
         gid_t gid;

@@ -98,6 +98,8 @@ static void handle_signal(struct supervisor *supervisor, const struct signalfd_s
     bool has_it_too = info->ssi_code == SI_KERNEL
                           ? number != SIGALRM && (number != SIGHUP || getsid(0) != getpid())
                           : (pid_t)info->ssi_pid == supervisor->command;
+    has_it_too |=
+        supervisor->relay && info->ssi_code == SI_USER && (pid_t)info->ssi_pid == supervisor->relay;
     if (!has_it_too) kill(supervisor->command, number);
 }
 

@@ -11,6 +11,7 @@ struct supervisor {
     int descriptor; /* Readable when there is something to handle. */
     sigset_t earlier_mask;
     pid_t command; /* 0 if there is none, or once it has ended. */
+    pid_t relay;   /* Unless 0, a process whose kill reaches the whole job, as a terminal's does. */
     int exit_code; /* As in struct store_run_end. */
     int signal;
     bool interrupted; /* By Ctrl-C, or by a signal that asks for an end. */

@@ -278,6 +278,6 @@ static struct runtime_reader *open_reader(void) {
     return &gambit->reader;
 }
 
-static const char *const marks[] = {"___gstate0", "libgambit.so", "libgambitgs", NULL};
+static const char *const marks[] = {GAMBIT_MARKS, NULL};
 
 const struct runtime gambit_runtime = {"Gambit Scheme", marks, open_reader};

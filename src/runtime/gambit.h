@@ -3,4 +3,6 @@
 
 #include "runtime/runtime.h"
 
+#define GAMBIT_MARKS "___gstate0", "libgambit.so", "libgambitgs"
+
 extern const struct runtime gambit_runtime;
