@@ -59,8 +59,8 @@ set(CPACK_DWELL_LGPL_TEXT ${DWELL_LGPL_TEXT})
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# These two are loaded with dlopen, where dpkg-shlibdeps does not see them.
+# These libraries are loaded with dlopen, where dpkg-shlibdeps does not see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libmicrohttpd12)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libc6-dbg")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libcapstone4 | libcapstone5, libc6-dbg")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, xdg-utils")
 include(CPack)

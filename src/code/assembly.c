@@ -1,8 +1,11 @@
 #include "code/assembly.h"
 
+#include "base/cursor.h"
 #include "base/id_array.h"
 #include "base/memory.h"
 #include "profile/origin.h"
+
+#include <inttypes.h>
 
 static bool holds_site(const struct profile *profile, uint32_t id, uint32_t function,
                        uint32_t file) {
@@ -70,8 +73,11 @@ char *assembly_caveat(const struct atlas *atlas, const struct assembly *assembly
                              why_missing(profile, assembly->missing));
     const char *architecture =
         profile->code.items[assembly->parts.items[0].code].stored.architecture;
-    if (instruction_set_named(architecture)) return NULL;
-    return memory_format("This dwell cannot decode %s code; use a later one.", architecture);
+    const struct instruction_set *set = instruction_set_named(architecture);
+    if (!set)
+        return memory_format("This dwell cannot decode %s code; use a later one.", architecture);
+    const char *reason = set->why_no_text ? set->why_no_text() : NULL;
+    return reason ? memory_copy_string(reason) : NULL;
 }
 
 uint32_t *assembly_call_locations(struct atlas *atlas, uint32_t code) {
@@ -118,6 +124,9 @@ void assembly_write(const struct routine *routine, uint32_t instruction, struct 
     const struct routine_instruction *at = &routine->instructions.items[instruction];
     const uint8_t *bytes = routine->stored->bytes + (at->address - routine->stored->address);
     if (at->is_valid && routine->set->write(bytes, at->facts.size, at->address, text)) return;
+    struct cursor word = cursor_over(bytes, at->facts.size);
+    if (at->facts.size == sizeof(uint32_t))
+        return buffer_printf(text, ".word 0x%08" PRIx32, cursor_u32(&word));
     for (size_t i = 0; i < at->facts.size; i++)
         buffer_printf(text, "%s0x%02x", i ? ", " : ".byte ", bytes[i]);
 }

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/id_array.h"
+#include "code/atomic_helpers.h"
 
 struct cost atlas_self(const struct atlas *atlas, uint32_t stack) {
     const struct tally *tally = weights_of_stack(atlas->weights, stack);
@@ -165,6 +166,7 @@ const struct routine *atlas_routine(struct atlas *atlas, uint32_t code) {
     if (atlas->routines[code]) return atlas->routines[code];
     struct routine *routine = atlas->routines[code] = memory_allocate(1, sizeof *routine);
     *routine = routine_decode(&atlas->profile->code.items[code]);
+    atomic_helpers_mark_calls(atlas, routine);
     weigh(atlas, code, routine);
     return routine;
 }

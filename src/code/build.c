@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+enum { MOST_BEFORE_RELOAD = 16 };
+
 const char *build_level(const struct store_code *code) {
     const char *level = NULL;
     for (const char *at = code->producer; (at = strstr(at, " -O")); at++) level = at + 1;
@@ -30,8 +32,23 @@ const char *build_sanitizer(const struct store_code *code) {
 
 static bool is_in_frame(const struct routine *routine, const struct facts *facts) {
     uint64_t pointers = routine->set->stack_pointer | routine->set->frame_pointer;
+    uint64_t moved = facts->loads ? facts->writes & ~facts->advanced : facts->reads;
+    bool is_for_caller = moved && !(moved & ~routine->set->saved_by_stores);
     return (facts->loads || facts->stores) && facts->address_reads &&
-           !(facts->address_reads & ~pointers);
+           !(facts->address_reads & ~pointers) && !is_for_caller;
+}
+
+/* Whether it loads what it has stored in its frame, with no call between that might change it. */
+static bool reloads_needlessly(const struct routine *routine, uint32_t load) {
+    const struct facts *loaded = &routine->instructions.items[load].facts;
+    for (uint32_t at = load; at-- > 0 && load - at <= MOST_BEFORE_RELOAD;) {
+        const struct facts *facts = &routine->instructions.items[at].facts;
+        if (facts->flow == FLOW_CALL) break;
+        if (facts->stores && facts->address_reads == loaded->address_reads &&
+            facts->displacement == loaded->displacement)
+            return loaded->loads;
+    }
+    return false;
 }
 
 /* Whether the code from a jump's target up to the next jump uses a register that it did not set. */
@@ -47,10 +64,12 @@ static bool relies_on_registers(const struct routine *routine, uint32_t start) {
 }
 
 /* Unoptimised code keeps every variable in its frame, so it reloads what it has just stored, and
- * carries nothing around a loop in a register. */
+ * carries nothing around a loop in a register. On ARM64 the frame pointer tells nothing, as any
+ * function that calls another sets it. There the reload has to be plainly needless. */
 static bool looks_unoptimised(const struct routine *routine, bool needs_frame_pointer) {
     size_t in_frame = 0;
     bool sets_frame_pointer = false, reloads = false;
+    bool is_arm64 = routine->set == &instruction_set_arm64;
     const struct facts *stored = NULL;
     VECTOR_FOR_EACH (instruction, &routine->instructions) {
         const struct facts *facts = &instruction->facts;
@@ -60,12 +79,13 @@ static bool looks_unoptimised(const struct routine *routine, bool needs_frame_po
         if (facts->is_vector) return false;
         if (!is_in_frame(routine, facts)) continue;
         in_frame++;
-        reloads |= stored && facts->loads;
+        uint32_t at = (uint32_t)(instruction - routine->instructions.items);
+        reloads |= is_arm64 ? reloads_needlessly(routine, at) : stored && facts->loads;
         if (facts->stores) stored = facts;
     }
     VECTOR_FOR_EACH (loop, &routine->loops)
         if (relies_on_registers(routine, loop->header)) return false;
-    return (sets_frame_pointer || !needs_frame_pointer) && reloads &&
+    return (sets_frame_pointer || !needs_frame_pointer || is_arm64) && reloads &&
            in_frame * 5 >= routine_length(routine);
 }
 

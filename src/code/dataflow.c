@@ -1,6 +1,6 @@
 #include "code/dataflow.h"
 
-enum { MOST_COPIES = 4 };
+enum { MOST_COPIES = 4, MOST_AFTER_TEST = 8 };
 
 uint32_t dataflow_writer(const struct routine *routine, uint32_t at, uint64_t registers) {
     while (at-- > 0)
@@ -31,7 +31,7 @@ static bool is_invariant(const struct routine *routine, uint32_t loop, uint32_t 
     if (!copies_left || writer == ID_NONE || !routine_loop_holds(routine, loop, writer))
         return false;
     const struct facts *facts = &routine->instructions.items[writer].facts;
-    return facts->flow == FLOW_NEXT &&
+    return facts->flow == FLOW_NEXT && !facts->advanced &&
            (!facts->loads || loads_invariant(routine, loop, writer, copies_left - 1)) &&
            is_invariant(routine, loop, writer, (registers & ~facts->writes) | facts->reads,
                         copies_left - 1);
@@ -65,7 +65,7 @@ bool dataflow_is_next_item(const struct routine *routine, uint32_t loop, uint32_
         at = writer_in_loop(routine, loop, at, registers);
         if (at == ID_NONE) return false;
         const struct facts *facts = &routine->instructions.items[at].facts;
-        if (facts->operation != OPERATION_MOVE) return false;
+        if (facts->operation != OPERATION_MOVE || facts->advanced & registers) return false;
         if (facts->loads) return !dataflow_is_invariant(routine, loop, at, facts->address_reads);
         registers = facts->reads;
     }
@@ -78,21 +78,27 @@ static bool tests_counter(const struct routine *routine, uint32_t loop, const st
         bool is_same_memory = facts->stores && test->loads &&
                               facts->address_reads == test->address_reads &&
                               facts->displacement == test->displacement;
-        if (facts->step && (is_same_memory || facts->writes & facts->reads & test->reads))
-            return true;
+        uint64_t counter = facts->advanced ?: facts->writes & facts->reads;
+        if (facts->step && (is_same_memory || counter & test->reads)) return true;
     }
     return false;
+}
+
+/* A branch tests a register itself, or follows its comparison. */
+static const struct facts *test_of(const struct routine *routine, uint32_t branch) {
+    const struct routine_instruction *instruction = &routine->instructions.items[branch];
+    if (instruction->facts.reads || !branch) return &instruction->facts;
+    for (uint32_t at = branch; at-- > 0 && branch - at <= MOST_AFTER_TEST;)
+        if (routine->instructions.items[at].facts.sets_flags)
+            return &routine->instructions.items[at].facts;
+    return &instruction[-1].facts;
 }
 
 bool dataflow_only_counts(const struct routine *routine, uint32_t loop) {
     bool branches = false;
     ROUTINE_FOR_EACH_IN_LOOP (at, routine, loop) {
-        const struct routine_instruction *instruction = &routine->instructions.items[at];
-        if (instruction->facts.flow != FLOW_BRANCH) continue;
-        /* A branch tests a register itself, or follows its comparison. */
-        const struct facts *test =
-            instruction->facts.reads || !at ? &instruction->facts : &instruction[-1].facts;
-        if (!tests_counter(routine, loop, test)) return false;
+        if (routine->instructions.items[at].facts.flow != FLOW_BRANCH) continue;
+        if (!tests_counter(routine, loop, test_of(routine, at))) return false;
         branches = true;
     }
     return branches;

@@ -43,13 +43,14 @@ bool lap_trace(const struct routine *routine, uint32_t loop, struct lap *lap) {
 }
 
 struct step {
-    const struct facts *facts;
+    const struct facts *facts; /* In the flow's own list. */
     cells reads, writes;
     bool walks; /* It touches memory at an address that changes. */
 };
 
 struct flow {
-    struct step steps[LAP_MAX_INSTRUCTIONS];
+    struct facts facts[2 * LAP_MAX_INSTRUCTIONS];
+    struct step steps[2 * LAP_MAX_INSTRUCTIONS];
     size_t count;
     uint64_t written;
     cells carried; /* Read before the lap writes them. */
@@ -64,14 +65,26 @@ static uint64_t writes_of(const struct facts *facts) {
     return facts->writes & ~(facts->flow == FLOW_CALL ? FACTS_GENERAL_REGISTERS : 0);
 }
 
+/* A load or store that moves its pointer on is taken as two steps. */
+static void add_steps(struct flow *flow, const struct facts *facts) {
+    flow->written |= writes_of(facts);
+    flow->facts[flow->count] = *facts;
+    flow->facts[flow->count++].writes &= ~facts->advanced;
+    if (!facts->advanced) return;
+    flow->facts[flow->count++] = (struct facts){.operation = OPERATION_ADD,
+                                                .reads = facts->advanced,
+                                                .writes = facts->advanced,
+                                                .step = facts->step};
+}
+
 static void trace_cells(const struct lap *lap, struct flow *flow) {
     const struct facts *fixed[MEMORY_CELLS];
     size_t fixed_count = 0;
     cells written = 0, read_first = 0;
-    for (size_t i = 0; i < lap->length; i++) flow->written |= writes_of(lap_facts(lap, i));
-    for (; flow->count < lap->length; flow->count++) {
-        const struct facts *facts = lap_facts(lap, flow->count);
-        struct step *step = &flow->steps[flow->count];
+    for (size_t i = 0; i < lap->length; i++) add_steps(flow, lap_facts(lap, i));
+    for (size_t i = 0; i < flow->count; i++) {
+        const struct facts *facts = &flow->facts[i];
+        struct step *step = &flow->steps[i];
         *step = (struct step){facts, facts->reads, writes_of(facts),
                               (facts->address_reads & flow->written) != 0};
         if ((facts->loads || facts->stores) && !step->walks) {

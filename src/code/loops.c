@@ -56,6 +56,8 @@ static void link_instructions(struct graph *graph) {
         bool is_computed = instruction->facts.flow == FLOW_JUMP &&
                            instruction->facts.target_kind == TARGET_COMPUTED;
         graph->successors[at][0] = is_computed ? graph->hub : routine_jump_target(routine, at);
+        /* An atomic update is one step, however often it is tried. */
+        if (instruction->facts.retries) graph->successors[at][0] = ID_NONE;
         graph->successors[at][1] = is_reached ? at + 1 : ID_NONE;
     }
 }

@@ -32,8 +32,10 @@ bool names_match(const char *words, const char *name) {
 }
 
 char *names_plain(const char *name) {
-    static const char *const variants[] = {"_sse",  "_ssse", "_avx", "_evex",
-                                           "_erms", "_fma",  "_chk"};
+    static const char *const variants[] = {
+        "_sse",     "_ssse",  "_avx",      "_evex",   "_erms",    "_fma",  "_chk",
+        "_generic", "_simd",  "_asimd",    "_nosimd", "_sve",     "_mte",  "_mops",
+        "_zva64",   "_a64fx", "_thunderx", "_falkor", "_kunpeng", "_emag", "_oryon"};
     bool is_reserved = !strncmp(name, "__", 2) && !strstr(name, "::");
     if (is_reserved) name = skip_reserved_start(name);
     size_t length = strcspn(name, "@");

@@ -1,22 +1,22 @@
 #include "code/routine.h"
 
-#include "base/memory.h"
+#include "base/cleanup.h"
 #include "code/loops.h"
+#include "decode/facts_reader.h"
 
 static void decode_instructions(struct routine *routine) {
     const struct store_code *stored = routine->stored;
     size_t row = 0;
     uint32_t place = ID_NONE;
-    for (size_t offset = 0; offset < stored->size;) {
+    CLEANUP(facts_reader_free)
+    struct facts_reader reader = {routine->set, stored->bytes, stored->size, stored->address};
+    while (reader.size) {
+        size_t offset = stored->size - reader.size;
         for (; row < stored->rows.count && stored->rows.items[row].offset <= offset; row++)
             place = stored->rows.items[row].place;
-        struct routine_instruction next = {stored->address + offset, .place = place, ID_NONE};
-        size_t left = stored->size - offset;
-        next.is_valid =
-            routine->set->describe(stored->bytes + offset, left, next.address, &next.facts);
-        if (!next.is_valid) next.facts = (struct facts){MIN(routine->set->least_size, left)};
+        struct routine_instruction next = {reader.address, .place = place, ID_NONE};
+        next.is_valid = facts_reader_next(&reader, &next.facts);
         VECTOR_PUSH(&routine->instructions, next);
-        offset += next.facts.size;
     }
 }
 
@@ -69,8 +69,8 @@ const char *routine_target_name(const struct routine *routine, uint32_t instruct
     const struct store_code *stored = routine->stored;
     const struct facts *facts = &routine->instructions.items[instruction].facts;
     bool is_direct = facts->target_kind == TARGET_DIRECT;
-    if (!is_direct && (!facts->loads || facts->address_reads)) return NULL;
-    uint64_t address = is_direct ? facts->target : (uint64_t)facts->displacement;
+    if (!is_direct && (!facts->loads || !facts->fixed_address)) return NULL;
+    uint64_t address = is_direct ? facts->target : facts->fixed_address;
     if (facts->flow == FLOW_CALL && address == stored->address && *stored->name)
         return stored->name;
     if (!stored->targets.count) return NULL;

@@ -15,7 +15,7 @@ enum {
     PARTIAL_RESULTS = 4,            /* So many reductions keep a CPU busy without vectors. */
 };
 
-/* Those that glibc has had vector versions of since 2.22. */
+/* Those that glibc has had vector versions of since 2.22 on x86-64. */
 #define VECTOR_MATHEMATICS "sin cos sincos exp log pow sinf cosf sincosf expf logf powf"
 
 struct examination {
@@ -77,6 +77,7 @@ static bool is_scalar_arithmetic(struct examination *examination) {
         if (!examination->operation_count++ ||
             heat_of(routine, at) > heat_of(routine, examination->hottest))
             examination->hottest = at;
+        examination->operation_count += facts->operation == OPERATION_FLOAT_MULTIPLY_ADD;
     }
     const struct lap *lap = &examination->lap;
     /* Each square root has a branch to the call that sets errno, and may have an exit there. */
@@ -102,11 +103,19 @@ static bool has_vector_twin(const struct routine *routine, uint32_t scalar) {
     return false;
 }
 
-static void explain_call(const char *callee, struct buffer *evidence, struct buffer *remedy) {
+static void explain_call(const struct examination *examination, struct buffer *evidence,
+                         struct buffer *remedy) {
+    const char *callee = examination->callee;
     AUTO_FREE char *name = names_plain(callee);
     buffer_printf(evidence, " The call of %s is in the way.", name);
     if (names_match("sqrt sqrtf", callee))
         buffer_printf(remedy, "It is only there to set errno: build with -O3 -fno-math-errno. ");
+    else if (names_match(VECTOR_MATHEMATICS, callee) &&
+             examination->routine->set == &instruction_set_arm64)
+        buffer_printf(
+            remedy,
+            "Use a vector version: for ARM64, glibc has had some since 2.38, which come with "
+            "-O3 -ffast-math, and newer clang has -fveclib=SLEEF or ArmPL. ");
     else if (names_match(VECTOR_MATHEMATICS, callee))
         buffer_printf(remedy, "Use a vector version: glibc's come with -O3 -ffast-math, and under "
                               "clang -fveclib=libmvec. ");
@@ -123,7 +132,7 @@ static void explain(const struct examination *examination, const struct lap_carr
         buffer_printf(remedy, "Swap the loops or transpose the data, so that the inner loop takes "
                               "adjacent items. ");
     }
-    if (examination->callee) explain_call(examination->callee, evidence, remedy);
+    if (examination->callee) explain_call(examination, evidence, remedy);
     if (carries->reduction_count && carries->reduction_count < PARTIAL_RESULTS &&
         !carries->has_stride) {
         buffer_printf(evidence, " A reduction is in the way: each step waits for the one before, "

@@ -19,6 +19,9 @@ static bool is_slow(const struct facts *facts) {
 static struct atlas_point find_culprit(struct survey *survey, uint32_t location) {
     struct atlas_point point = atlas_point(&survey->atlas, location);
     const struct routine_instruction *instruction = atlas_instruction(point);
+    /* A helper's samples are its call's, whatever comes before that. */
+    if (instruction && instruction->facts.flow == FLOW_CALL && is_slow(&instruction->facts))
+        return point;
     if (instruction && point.instruction && is_slow(&instruction[-1].facts)) point.instruction--;
     else if (!instruction || !is_slow(&instruction->facts)) point.routine = NULL;
     return point;
@@ -71,6 +74,24 @@ static char *suggest(struct atlas_point culprit, const char *library) {
                                   : "Call it less often, or use something that does not divide.");
 }
 
+static const char *name_of(struct atlas_point culprit) {
+    const struct facts *facts = &atlas_instruction(culprit)->facts;
+    if (facts->operation == OPERATION_DIVIDE) return "Integer division";
+    if (facts->operation == OPERATION_FLOAT_DIVIDE) return "Floating-point division";
+    if (culprit.routine->set != &instruction_set_arm64) return "A locked (atomic) instruction";
+    if (facts->flow == FLOW_CALL) return "An out-of-line atomic operation";
+    return facts->address_reads ? "An atomic instruction" : "A memory barrier";
+}
+
+/* Takes the text. A library is not the user's to rebuild. */
+static char *add_inlining(char *remedy, struct atlas_point culprit, bool is_own) {
+    if (!is_own || atlas_instruction(culprit)->facts.flow != FLOW_CALL) return remedy;
+    AUTO_FREE char *first = remedy;
+    return memory_format(
+        "%s If every CPU that runs it has ARMv8.1's atomics, %s saves the call.", first,
+        build_is_rust(culprit.routine->stored) ? "-C target-feature=+lse" : "-march=armv8-a+lse");
+}
+
 static void propose(struct survey *survey, const struct finding *finding, const bool *locations) {
     uint32_t location = survey_location(survey, finding->stack);
     struct atlas_point culprit = find_culprit(survey, location);
@@ -102,18 +123,14 @@ static void propose(struct survey *survey, const struct finding *finding, const 
                                : NULL;
     if (loop) proposal = (struct proposal){spot, finding->cost, SCOPE_LOOP, loop, proposal.loop};
     AUTO_FREE char *library = entry ? names_plain(entry) : NULL;
-    enum operation operation = instruction->facts.operation;
     survey_propose(survey, &proposal,
-                   memory_format("%s%s%s holds %.0f%% of the time of %s.",
-                                 operation == OPERATION_ATOMIC   ? "A locked (atomic) instruction"
-                                 : operation == OPERATION_DIVIDE ? "Integer division"
-                                                                 : "Floating-point division",
+                   memory_format("%s%s%s holds %.0f%% of the time of %s.", name_of(culprit),
                                  library ? " inside " : "", library ? library : "",
                                  MIN(100, percent_of(finding->cost.samples, around.samples)),
                                  is_in_loop  ? "this loop"
                                  : spot.name ? "this function, which a loop calls"
                                              : "this line, which is in a loop"),
-                   suggest(culprit, library));
+                   add_inlining(suggest(culprit, library), culprit, spot.name));
 }
 
 /* Own code is judged a loop at a time, and a library by the line that calls it. */
@@ -132,7 +149,7 @@ void rule_slow_instruction(struct survey *survey) {
     CLEANUP(findings_free) struct findings findings = {0};
     AUTO_FREE uint32_t *finding_of_location = id_array_new(count);
     for (uint32_t location = 0; location < count; location++) {
-        if (!survey_is_notable(survey, survey->atlas.self_by_location[location]) ||
+        if (!survey_is_notable(survey, survey->instruction_costs[location]) ||
             !survey_is_dense(survey, location) || survey->is_spin[location])
             continue;
         struct atlas_point culprit = find_culprit(survey, location);
@@ -140,7 +157,7 @@ void rule_slow_instruction(struct survey *survey) {
         ATLAS_FOR_EACH_STACK (stack, &survey->atlas, location) {
             /* Deeper in a library, the user cannot tell what it is for. */
             struct known_call call = {stack, survey_own_near(survey, stack)};
-            struct cost self = atlas_self(&survey->atlas, stack);
+            struct cost self = survey_instruction_cost(survey, stack);
             if (call.own.stack != ID_NONE && self.time_ns)
                 finding_of_location[location] =
                     findings_add_by_key(&findings, key_of(survey, &call, culprit), &call, self);

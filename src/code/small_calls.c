@@ -51,7 +51,7 @@ static bool is_short(const struct survey *survey, uint32_t location) {
 
 static bool is_small(const struct routine *routine, size_t limit) {
     if (routine->loops.count || routine_length(routine) > limit ||
-        names_match("x86.get_pc_thunk* mcount fentry* cyg_profile* tls_get_addr",
+        names_match("x86.get_pc_thunk* mcount fentry* cyg_profile* tls_get_addr dl_tlsdesc*",
                     routine->stored->name))
         return false;
     VECTOR_FOR_EACH (instruction, &routine->instructions) {

@@ -33,8 +33,14 @@ static bool repeats_itself(const struct cycle *cycle) {
     return !counting;
 }
 
-static bool may_fall_through(enum instruction_flow flow) {
-    return flow == FLOW_BRANCH || flow == FLOW_NEXT || flow == FLOW_PADDING;
+static bool may_fall_through(const struct facts *facts) {
+    return facts->flow == FLOW_BRANCH || facts->flow == FLOW_NEXT || facts->flow == FLOW_PADDING ||
+           facts->operation == OPERATION_ATOMIC;
+}
+
+static bool is_same_word(const struct facts *a, const struct facts *b) {
+    return (a->displacement == b->displacement && a->address_reads == b->address_reads) ||
+           (a->fixed_address && a->fixed_address == b->fixed_address);
 }
 
 /* Whether the code from `at` soon comes to a locked instruction on the watched word. */
@@ -42,18 +48,15 @@ static bool goes_on_to_take(const struct routine *routine, uint32_t at, const st
                             int steps_left) {
     if (at >= routine->instructions.count || !steps_left) return false;
     const struct facts *facts = facts_at(routine, at);
-    if (facts->operation == OPERATION_ATOMIC)
-        return facts->displacement == watched->displacement &&
-               facts->address_reads == watched->address_reads;
+    if (facts->operation == OPERATION_ATOMIC) return is_same_word(facts, watched);
     return goes_on_to_take(routine, routine_jump_target(routine, at), watched, steps_left - 1) ||
-           (may_fall_through(facts->flow) &&
-            goes_on_to_take(routine, at + 1, watched, steps_left - 1));
+           (may_fall_through(facts) && goes_on_to_take(routine, at + 1, watched, steps_left - 1));
 }
 
 /* Threads that each have a lock of their own reach it through a pointer. */
 static bool is_global(const struct routine *routine, uint32_t access) {
     uint64_t registers = facts_at(routine, access)->address_reads;
-    if (!registers) return true;
+    if (!registers || facts_at(routine, access)->fixed_address) return true;
     uint32_t writer = dataflow_writer(routine, access, registers);
     const struct facts *facts = writer == ID_NONE ? NULL : facts_at(routine, writer);
     return facts && facts->flow == FLOW_NEXT && facts->writes == registers && !facts->reads &&
@@ -71,7 +74,8 @@ static enum spin_kind judge(const struct cycle *cycle) {
             spills = true;
         else if (facts->stores) return SPIN_NONE;
         else if (facts->loads) load = cycle->path[i];
-        branches |= facts->flow == FLOW_BRANCH;
+        if (facts->is_vector) return SPIN_NONE;
+        branches |= facts->flow == FLOW_BRANCH && !facts->retries;
     }
     if (!branches || !repeats_itself(cycle)) return SPIN_NONE;
     if (atomic != ID_NONE)
@@ -85,18 +89,18 @@ static enum spin_kind search(struct cycle *cycle, uint32_t at) {
     if (at >= cycle->routine->instructions.count) return SPIN_NONE;
     if (cycle->length && at == cycle->path[0]) return judge(cycle);
     if (cycle->length == MOST_STEPS) return SPIN_NONE;
-    enum instruction_flow flow = facts_at(cycle->routine, at)->flow;
+    const struct facts *facts = facts_at(cycle->routine, at);
     enum spin_kind kind = SPIN_NONE;
     cycle->path[cycle->length++] = at;
-    if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
+    if ((facts->flow == FLOW_BRANCH || facts->flow == FLOW_JUMP) && !facts->retries)
         kind = search(cycle, routine_jump_target(cycle->routine, at));
-    if (!kind && may_fall_through(flow)) kind = search(cycle, at + 1);
+    if (!kind && may_fall_through(facts)) kind = search(cycle, at + 1);
     cycle->length--;
     return kind;
 }
 
 enum spin_kind spins_at(struct survey *survey, uint32_t location) {
-    if (!survey->atlas.self_by_location[location].samples || !survey_is_dense(survey, location))
+    if (!survey->instruction_costs[location].samples || !survey_is_dense(survey, location))
         return SPIN_NONE;
     struct atlas_point point = atlas_point(&survey->atlas, location);
     return point.routine ? search(&(struct cycle){point.routine}, point.instruction) : SPIN_NONE;

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "code/atomic_helpers.h"
 #include "profile/origin.h"
 
 #define NOTABLE_PERCENT 0.4
@@ -60,6 +61,28 @@ bool survey_is_dense(const struct survey *survey, uint32_t location) {
     return survey->is_dense[location];
 }
 
+static bool is_in_helper(const struct survey *survey, uint32_t stack) {
+    uint32_t code = survey->atlas.code_of_location[survey_location(survey, stack)];
+    return code != ID_NONE && survey->is_helper[code];
+}
+
+struct cost survey_instruction_cost(const struct survey *survey, uint32_t stack) {
+    const struct atlas *atlas = &survey->atlas;
+    if (is_in_helper(survey, stack)) return (struct cost){0};
+    struct cost cost = atlas_self(atlas, stack);
+    for (uint32_t at = atlas->first_child[stack]; at != ID_NONE; at = atlas->next_sibling[at])
+        if (is_in_helper(survey, at)) cost_add(&cost, atlas_self(atlas, at));
+    return cost;
+}
+
+static void weigh_instructions(struct survey *survey) {
+    for (uint32_t code = 0; code < survey->profile->code.count; code++)
+        survey->is_helper[code] = atomic_helpers_include(&survey->profile->code.items[code].stored);
+    SURVEY_FOR_EACH_STACK (stack, survey)
+        cost_add(&survey->instruction_costs[survey_location(survey, stack)],
+                 survey_instruction_cost(survey, stack));
+}
+
 struct survey survey_new(const struct weights *context, const struct weights *selected) {
     const struct profile *profile = weights_profile(context);
     struct survey survey = {
@@ -69,6 +92,8 @@ struct survey survey_new(const struct weights *context, const struct weights *se
         .whole_ns = context->whole.total_ns,
         .own_sites = memory_allocate(profile->sites.count, sizeof(bool)),
         .own_frames = memory_allocate(profile->stacks.count, sizeof(struct frame)),
+        .is_helper = memory_allocate(profile->code.count, sizeof(bool)),
+        .instruction_costs = memory_allocate(profile->locations.count, sizeof(struct cost)),
         .is_dense = memory_allocate(profile->locations.count, sizeof(bool)),
         .is_spin = memory_allocate(profile->locations.count, sizeof(bool)),
     };
@@ -78,6 +103,7 @@ struct survey survey_new(const struct weights *context, const struct weights *se
         survey.own_frames[stack] = survey_own_outer(
             &survey, (struct frame){stack, profile_stack_leaf(profile, stack)->frame_count});
     find_dense(&survey);
+    weigh_instructions(&survey);
     return survey;
 }
 
@@ -85,6 +111,8 @@ void survey_free(struct survey *survey) {
     atlas_free(&survey->atlas);
     free(survey->own_sites);
     free(survey->own_frames);
+    free(survey->is_helper);
+    free(survey->instruction_costs);
     free(survey->is_dense);
     free(survey->is_spin);
     VECTOR_FREE(&survey->proposed);

@@ -50,8 +50,10 @@ struct survey {
     uint64_t whole_ns;
     bool *own_sites;
     struct frame *own_frames; /* For each stack, the innermost of the user's own code. */
+    bool *is_helper;          /* For each of the profile's code: see code/atomic_helpers.h. */
     bool *is_dense;           /* For each location: see `survey_is_dense`. */
     bool *is_spin;            /* For each location, whether it is known to wait for a spin lock. */
+    struct cost *instruction_costs; /* For each location: see `survey_instruction_cost`. */
     const char *rule;
     size_t rule_order;
     VECTOR(struct proposed) proposed;
@@ -68,6 +70,8 @@ bool survey_is_notable(const struct survey *survey, struct cost cost);
 /* Whether the code close to a location has enough time, with that of its direct callees, for a
  * short loop there to get advice. It saves decoding large functions whose time is spread thin. */
 bool survey_is_dense(const struct survey *survey, uint32_t location);
+/* The time of a stack's last instruction. That of an atomic helper goes to its call. */
+struct cost survey_instruction_cost(const struct survey *survey, uint32_t stack);
 double survey_percent(const struct survey *survey, struct cost cost);
 
 uint32_t survey_site(const struct survey *survey, struct frame frame);

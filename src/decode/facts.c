@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-static const struct instruction_set *const sets[] = {&instruction_set_x86_64,
-                                                     &instruction_set_x86_32};
+static const struct instruction_set *const sets[] = {
+    &instruction_set_x86_64, &instruction_set_x86_32, &instruction_set_arm64};
 
 const struct instruction_set *instruction_set_named(const char *architecture) {
     for (size_t i = 0; i < ARRAY_LENGTH(sets); i++)

@@ -1,6 +1,7 @@
 /* What an instruction does, in words that hold on any CPU, and how it is written. Listings, loops
  * and advice see instructions through this alone. An instruction set is found by the name that a
- * profile stores, so it need not be that of the machine at hand. */
+ * profile stores, so it need not be that of the machine at hand. decode/facts_reader.h adds what
+ * takes several instructions to see. */
 #pragma once
 
 #include "base/buffer.h"
@@ -34,19 +35,27 @@ struct facts {
     enum operation operation;
     bool is_vector; /* It computes on several values at once. A move does not. */
     bool loads, stores;
-    bool clears; /* It is the idiom that sets a register to zero. */
+    bool clears;     /* It is the idiom that sets a register to zero. */
+    bool sets_flags; /* Only where few instructions do, as on ARM64. */
+    bool selects;    /* One of two floating-point values, by the flags. */
+    bool retries;    /* It branches back because an atomic update was disturbed. */
     /* The registers that the result depends on, and those that take it. A call reads the first
      * floating-point argument and writes the results. */
     uint64_t reads, writes;
     /* The register that a multiply-add adds, or that a division divides by. 0 for memory. */
     uint64_t operand;
-    int64_t step; /* The constant that an addition adds to the register that it writes, or 0. */
+    /* The constant that an addition adds to the register that it writes, or that a load or store
+     * adds to `advanced`. Otherwise 0. */
+    int64_t step;
     /* If it loads or stores: the registers that the address is made of, and the constant beside
      * them, which is the whole address if there are none. */
     uint64_t address_reads;
     int64_t displacement;
-    uint64_t index; /* Of those registers, the one that is multiplied by `scale`, if any. */
+    uint64_t index;         /* Of those registers, the one that is multiplied by `scale`, if any. */
+    uint64_t advanced;      /* Of those, the one that it then moves on. It is in `writes` too. */
+    uint64_t fixed_address; /* What it loads, stores or works out, if that is known. Or 0. */
     uint8_t scale;
+    uint8_t literal_size; /* Of the constant that it loads from among the code, or 0. */
 };
 
 struct instruction_set {
@@ -57,9 +66,14 @@ struct instruction_set {
     /* Both are false if `bytes`, which lie at `address`, do not start with an instruction. */
     bool (*describe)(const uint8_t *bytes, size_t size, uint64_t address, struct facts *facts);
     bool (*write)(const uint8_t *bytes, size_t size, uint64_t address, struct buffer *text);
+    /* Why `write` gives only numbers on this machine, or NULL. The member may be NULL too. */
+    const char *(*why_no_text)(void);
+    /* Where there is no push, the registers that a function keeps in its frame for its caller. */
+    uint64_t saved_by_stores;
 };
 
-extern const struct instruction_set instruction_set_x86_64, instruction_set_x86_32;
+extern const struct instruction_set instruction_set_x86_64, instruction_set_x86_32,
+    instruction_set_arm64;
 
 /* Both are NULL for a CPU that this dwell does not know. */
 const struct instruction_set *instruction_set_named(const char *architecture);

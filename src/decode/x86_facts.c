@@ -96,6 +96,7 @@ static void add_memory(const struct x86_decoded *decoded, const ZydisDecodedOper
     bool is_fixed =
         ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&decoded->instruction, operand, address, &fixed));
     facts->displacement = is_fixed ? (int64_t)fixed : operand->mem.disp.value;
+    facts->fixed_address = facts->address_reads ? 0 : (uint64_t)facts->displacement;
 }
 
 /* The last operand that is written out, which follows any mask. */

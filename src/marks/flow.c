@@ -16,7 +16,7 @@ void mark_flow_decode(struct mark_flow *flow, const struct cpu *cpu, const uint8
     for (size_t at = 0; at < size;) {
         struct instruction found;
         if (!instruction_decode(cpu, bytes + at, size - at, address + at, &found))
-            found = (struct instruction){.size = 1, .flow = FLOW_NEXT};
+            found = (struct instruction){.size = cpu->kind == CPU_ARM64 ? 4 : 1, .flow = FLOW_NEXT};
         VECTOR_PUSH(&flow->steps, {address + at, found.target, .chain = ID_NONE, .size = found.size,
                                    (uint8_t)found.flow, (uint8_t)found.target_kind});
         at += found.size;

@@ -42,6 +42,8 @@ bool origin_is_system(const struct profile *profile, uint32_t site) {
 bool origin_is_own(const struct profile *profile, uint32_t site) {
     if (!profile_site_module(profile, site)->path || origin_is_in_system_module(profile, site))
         return false;
+    /* The compiler's helpers for atomic instructions, which each program has a copy of. */
+    if (starts_with(profile_site_function(profile, site)->name, "__aarch64_")) return false;
     const char *path = profile_file_path(profile, profile->sites.items[site].file);
     if (path) return !origin_is_toolchain_source(path);
     /* Beside code that has lines, code with none was linked in: start-up code, or a static libc. */

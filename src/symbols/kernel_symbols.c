@@ -45,6 +45,7 @@ static void add_line(struct kernel_symbols *kernel, char *line) {
     size_t length = strcspn(text, "\t\n");
     if (text[length] == '\t') kernel->in_modules = true;
     text[length] = 0;
+    if (*text == '$') return; /* ARM64's modules list where code and data begin. */
     struct kernel_symbol symbol = {address};
     if (strchr("tTwW", rest[1]) && !marks_an_end(text))
         symbol.text = arena_copy(&kernel->arena, text, demangle_base_length(text));

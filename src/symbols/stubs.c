@@ -8,22 +8,27 @@
 
 #include <gelf.h>
 
-/* Every linker's entries are 8 or 16 bytes long, and aligned to 8 within their section. */
-enum { ENTRY_ALIGNMENT = 8, ENTRY_MAX_BYTES = 16 };
+/* Every linker's entries are aligned to 8 within their section. On x86 they are 8 or 16 bytes long.
+ */
+enum { ENTRY_ALIGNMENT = 8, X86_MAX_BYTES = 16 };
 
 struct reader {
     struct stub_table *table;
     Elf *elf;
     struct symbol_table *symbols;
-    bool is_32_bit;
+    bool is_32_bit, is_arm64;
     uint64_t table_address; /* What i386 code keeps in ebx. */
     size_t first_lazy_target;
 };
 
-static bool is_x86(Elf *elf) {
+static unsigned machine_of(Elf *elf) {
     GElf_Ehdr header;
-    return gelf_getehdr(elf, &header) &&
-           (header.e_machine == EM_X86_64 || header.e_machine == EM_386);
+    return gelf_getehdr(elf, &header) ? header.e_machine : EM_NONE;
+}
+
+static bool is_known(Elf *elf) {
+    unsigned machine = machine_of(elf);
+    return machine == EM_X86_64 || machine == EM_386 || machine == EM_AARCH64;
 }
 
 static struct cursor bytes_at(Elf *elf, uint64_t address) {
@@ -50,6 +55,10 @@ static bool accept_branch_mark(struct cursor *code) {
     return accept_bytes(code, "\xf3\x0f\x1e\xfa") || accept_bytes(code, "\xf3\x0f\x1e\xfb");
 }
 
+static bool accept_arm64_branch_mark(struct cursor *code) {
+    return accept_bytes(code, "\x5f\x24\x03\xd5"); /* bti c */
+}
+
 static bool read_relocation(Elf_Data *data, int index, GElf_Rela *relocation) {
     if (data->d_type == ELF_T_RELA) return gelf_getrela(data, index, relocation);
     GElf_Rel plain;
@@ -72,13 +81,19 @@ static void read_relocations(struct reader *reader, Elf_Scn *section, size_t sym
     GElf_Shdr header = {0};
     gelf_getshdr(symbols, &header);
     unsigned indirect = reader->is_32_bit ? R_386_IRELATIVE : R_X86_64_IRELATIVE;
+    unsigned lazy = R_X86_64_JUMP_SLOT, bound = R_X86_64_GLOB_DAT; /* And i386's. */
+    if (reader->is_arm64) {
+        indirect = R_AARCH64_IRELATIVE;
+        lazy = R_AARCH64_JUMP_SLOT;
+        bound = R_AARCH64_GLOB_DAT;
+    }
     GElf_Rela relocation;
     for (int i = 0; data && read_relocation(data, i, &relocation); i++) {
         unsigned type = (unsigned)GELF_R_TYPE(relocation.r_info);
         const char *target = NULL;
         GElf_Sym entry;
         if (type == indirect) target = indirect_target(reader, &relocation);
-        else if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue; /* Or i386's. */
+        else if (type != lazy && type != bound) continue;
         else if (gelf_getsym(entries, (int)GELF_R_SYM(relocation.r_info), &entry))
             target = elf_strptr(reader->elf, header.sh_link, entry.st_name);
         id_map_put(&reader->table->by_slot, relocation.r_offset,
@@ -113,7 +128,7 @@ static void correct_table_address(struct reader *reader) {
 }
 
 /* The relocation that the entry at `address` jumps through, or ID_NONE. */
-static size_t decode_entry(const struct reader *reader, struct cursor code, uint64_t address) {
+static size_t decode_x86_entry(const struct reader *reader, struct cursor code, uint64_t address) {
     const uint8_t *start = code.next;
     /* With branch marks, the half of an entry that binds lazily stands apart: push number. */
     if (accept_branch_mark(&code) && accept_bytes(&code, "\x68"))
@@ -130,6 +145,24 @@ static size_t decode_entry(const struct reader *reader, struct cursor code, uint
     return code.failed ? ID_NONE : id_map_get(&reader->table->by_slot, slot);
 }
 
+/* The same, and the entry's size. It is adrp x16; ldr x17, [x16, ...]; and soon br x17. A branch
+ * mark may come first, and a check of the pointer's signature before the jump. */
+static size_t decode_arm64_entry(const struct reader *reader, struct cursor code, uint64_t address,
+                                 size_t *size) {
+    enum { MOST_BEFORE_JUMP = 2, PAGE_BITS = 12 };
+    const uint8_t *start = code.next;
+    accept_arm64_branch_mark(&code);
+    uint64_t page = (address + (uint64_t)(code.next - start)) >> PAGE_BITS;
+    uint32_t high = cursor_u32(&code), low = cursor_u32(&code);
+    if ((high & 0x9f00001f) != 0x90000010 || (low & 0xffc003ff) != 0xf9400211) return ID_NONE;
+    page += (uint64_t)((int32_t)(high << 8) >> 13) << 2 | (high >> 29 & 3);
+    for (int i = 0; !accept_bytes(&code, "\x20\x02\x1f\xd6"); i++)
+        if (i == MOST_BEFORE_JUMP || !cursor_u32(&code)) return ID_NONE;
+    *size = (size_t)(code.next - start);
+    return id_map_get(&reader->table->by_slot,
+                      (page << PAGE_BITS) + UINT64_C(8) * (low >> 10 & 0xfff));
+}
+
 static void read_entries(const struct reader *reader, const char *name) {
     struct stub_table *table = reader->table;
     CLEANUP(section_free) struct section section = {0};
@@ -138,20 +171,24 @@ static void read_entries(const struct reader *reader, const char *name) {
     for (size_t count = (section.size + ENTRY_ALIGNMENT - 1) / ENTRY_ALIGNMENT; count--;) {
         size_t at = count * ENTRY_ALIGNMENT;
         struct cursor code = cursor_over(section.bytes + at, section.size - at);
-        size_t index = decode_entry(reader, code, section.address + at);
+        size_t size = X86_MAX_BYTES;
+        size_t index = reader->is_arm64
+                           ? decode_arm64_entry(reader, code, section.address + at, &size)
+                           : decode_x86_entry(reader, code, section.address + at);
         if (index >= reader->table->targets.count) continue;
         const char *target = reader->table->targets.items[index];
         if (target && target[0])
-            VECTOR_PUSH(&table->stubs, {section.address + at,
-                                        section.address + MIN(end, at + ENTRY_MAX_BYTES), target});
+            VECTOR_PUSH(&table->stubs,
+                        {section.address + at, section.address + MIN(end, at + size), target});
         end = at;
     }
 }
 
 void stub_table_read(struct stub_table *table, Elf *elf, struct symbol_table *symbols) {
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    if (!is_x86(elf)) return;
-    struct reader reader = {table, elf, symbols, gelf_getclass(elf) == ELFCLASS32};
+    if (!is_known(elf)) return;
+    struct reader reader = {table, elf, symbols, gelf_getclass(elf) == ELFCLASS32,
+                            machine_of(elf) == EM_AARCH64};
     read_targets(&reader);
     if (reader.is_32_bit) correct_table_address(&reader);
     for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) read_entries(&reader, sections[i]);
@@ -194,17 +231,29 @@ void stub_table_free(struct stub_table *table) {
     arena_free(&table->arena);
 }
 
+/* Both give the distance from where they leave `code`, or fail it if that is no jump. */
+static int64_t read_x86_jump(struct cursor *code) {
+    accept_branch_mark(code);
+    accept_bytes(code, "\x55\x48\x89\xe5\x5d"); /* A frame that is made and undone at once. */
+    if (accept_bytes(code, "\xe9")) return (int32_t)cursor_u32(code);
+    if (!accept_bytes(code, "\xeb")) cursor_fail(code);
+    return (int64_t)(cursor_u8(code) ^ 0x80) - 0x80;
+}
+
+static int64_t read_arm64_jump(struct cursor *code) {
+    accept_arm64_branch_mark(code);
+    uint32_t word = cursor_u32(code);
+    if (word >> 26 != 5) cursor_fail(code);
+    return ((int32_t)(word << 6) >> 4) - (int64_t)sizeof word;
+}
+
 void stubs_name_jump_targets(Elf *elf, struct symbol_table *symbols) {
-    if (!is_x86(elf)) return;
+    if (!is_known(elf)) return;
     VECTOR_FOR_EACH (symbol, &symbols->symbols) {
         struct cursor code = bytes_at(elf, symbol->address);
         const uint8_t *start = code.next;
-        accept_branch_mark(&code);
-        accept_bytes(&code, "\x55\x48\x89\xe5\x5d"); /* A frame that is made and undone at once. */
-        int64_t distance;
-        if (accept_bytes(&code, "\xe9")) distance = (int32_t)cursor_u32(&code);
-        else if (accept_bytes(&code, "\xeb")) distance = (int64_t)(cursor_u8(&code) ^ 0x80) - 0x80;
-        else continue;
+        int64_t distance =
+            machine_of(elf) == EM_AARCH64 ? read_arm64_jump(&code) : read_x86_jump(&code);
         uint64_t target = symbol->address + (uint64_t)(code.next - start + distance);
         if (!code.failed) symbol_table_add_label(symbols, target, symbol->text);
     }

@@ -1,5 +1,5 @@
 /* Names code that linkers and the kernel leave without symbols, from what it jumps to. This knows
- * x86-64 and i386; on another CPU such code stays unnamed. A zeroed table is empty. */
+ * x86-64, i386 and ARM64; on another CPU such code stays unnamed. A zeroed table is empty. */
 #pragma once
 
 #include "symbols/symbol_table.h"

@@ -4,6 +4,7 @@
 
 /* perf's numbers for x86: the first eight registers and the program counter, then r8 to r15. */
 enum { X86_PROGRAM_COUNTER = 8, X86_FIRST_EXTRA = 16, X86_EXTRA_COUNT = 8 };
+enum { ARM64_VECTOR_LENGTH = 46 };
 
 static void read_chain(struct perf_stack *stack, const struct perf_file *file, struct cursor chain,
                        uint64_t context) {
@@ -38,20 +39,51 @@ static bool is_x86(const struct perf_file *file, const struct perf_event_kind *k
            (name[0] == 'i' && strlen(name) == 4 && !strcmp(name + 2, "86"));
 }
 
-static bool read_copy(struct perf_stack *stack, const struct perf_file *file,
-                      const struct perf_event_kind *kind, const struct perf_sample *sample) {
+static bool is_arm64(const struct perf_file *file, const struct perf_event_kind *kind) {
+    const char *name = file->builder->run.architecture;
+    uint64_t all = CPU_BIT(ARM64_PC + 1) - 1;
+    if (!*name)
+        return !file->is_swapped && (kind->user_registers & ~CPU_BIT(ARM64_VECTOR_LENGTH)) == all;
+    return !strcmp(name, "aarch64") || !strcmp(name, "arm64");
+}
+
+/* perf numbers them as DWARF does. */
+static bool read_arm64_registers(struct event_stack *copy, const struct perf_file *file,
+                                 const struct perf_event_kind *kind,
+                                 const struct perf_sample *sample) {
+    struct cursor registers = sample->registers;
+    copy->cpu = cpu_get(CPU_ARM64);
+    for (unsigned number = 0; number <= ARM64_PC; number++)
+        if (kind->user_registers & CPU_BIT(number))
+            registers_set(&copy->registers, number, perf_u64(file, &registers));
+    uint64_t needed = CPU_BIT(ARM64_SP) | CPU_BIT(ARM64_PC);
+    return sample->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
+           (kind->user_registers & needed) == needed;
+}
+
+static bool read_x86_registers(struct event_stack *copy, const struct perf_file *file,
+                               const struct perf_event_kind *kind,
+                               const struct perf_sample *sample) {
     uint64_t values[PERF_REGISTER_COUNT] = {0}, wanted = CPU_BIT(X86_PROGRAM_COUNTER + 1) - 1;
     if (sample->register_abi != PERF_SAMPLE_REGS_ABI_32)
         wanted |= (CPU_BIT(X86_EXTRA_COUNT) - 1) << X86_FIRST_EXTRA;
-    if (!is_x86(file, kind) || (kind->user_registers & wanted) != wanted) return false;
+    if ((kind->user_registers & wanted) != wanted) return false;
     struct cursor registers = sample->registers;
     size_t count = 0;
     for (uint64_t left = kind->user_registers; left; left &= left - 1) {
         uint64_t value = perf_u64(file, &registers);
         if (left & -left & wanted) values[count++] = value;
     }
+    perf_events_registers(sample->register_abi, values, copy);
+    return true;
+}
+
+static bool read_copy(struct perf_stack *stack, const struct perf_file *file,
+                      const struct perf_event_kind *kind, const struct perf_sample *sample) {
     stack->copy = (struct event_stack){.view = &stack->view};
-    perf_events_registers(sample->register_abi, values, &stack->copy);
+    if (!(is_x86(file, kind) && read_x86_registers(&stack->copy, file, kind, sample)) &&
+        !(is_arm64(file, kind) && read_arm64_registers(&stack->copy, file, kind, sample)))
+        return false;
     stack->view = (struct stack_view){stack->copy.registers.values[stack->copy.cpu->stack_pointer],
                                       sample->stack.next, cursor_left(&sample->stack)};
     return true;

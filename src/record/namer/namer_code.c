@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "base/string_table.h"
-#include "decode/facts.h"
+#include "decode/facts_reader.h"
 #include "image/section.h"
 #include "store/code.h"
 #include "symbols/range_index.h"
@@ -84,15 +84,14 @@ static void add_target(struct copier *copier, uint64_t address, bool is_slot) {
 
 static void add_instructions(struct copier *copier, const struct instruction_set *set) {
     struct store_code *code = &copier->code;
-    struct facts facts;
-    for (uint32_t offset = 0; offset < code->size; offset += facts.size) {
-        if (!set->describe(code->bytes + offset, code->size - offset, code->address + offset,
-                           &facts))
-            facts = (struct facts){set->least_size};
-        add_row(copier, offset);
+    CLEANUP(facts_reader_free)
+    struct facts_reader reader = {set, code->bytes, code->size, code->address};
+    while (reader.size) {
+        struct facts facts;
+        add_row(copier, (uint32_t)(code->size - reader.size));
+        facts_reader_next(&reader, &facts);
         if (facts.target_kind == TARGET_DIRECT) add_target(copier, facts.target, false);
-        else if (facts.loads && !facts.address_reads)
-            add_target(copier, (uint64_t)facts.displacement, true);
+        else if (facts.loads && facts.fixed_address) add_target(copier, facts.fixed_address, true);
     }
     RANGE_SORT(&code->targets);
 }
