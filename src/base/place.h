@@ -1,6 +1,8 @@
 /* A place in a procedure, as a language's runtime describes it. No string is NULL. */
 #pragma once
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -23,6 +25,14 @@ struct place {
     const char *file;
     uint32_t line, function_line;
 };
+
+static inline struct place place_copy(struct arena *arena, struct place place) {
+    place.name = arena_copy_string(arena, place.name);
+    place.label = arena_copy_string(arena, place.label);
+    place.function_label = arena_copy_string(arena, place.function_label);
+    place.file = arena_copy_string(arena, place.file);
+    return place;
+}
 
 static inline struct place place_named(const char *name) {
     return (struct place){name, "", "", false, ""};

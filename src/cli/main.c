@@ -39,10 +39,23 @@ static const struct command generate_command = {
 
 /* In the order of the overview. */
 static const struct command *const commands[] = {
-    &record_command, &report_command,   &source_command, &advise_command,
-    &view_command,   &info_command,     &ctl_command,    &top_command,
-    &stacks_command, &diff_command,     &merge_command,  &export_command,
-    &doctor_command, &generate_command, &help_command,   NULL,
+    &record_command,
+    &report_command,
+    &source_command,
+    &advise_command,
+    &view_command,
+    &info_command,
+    &ctl_command,
+    &top_command,
+    &stacks_command,
+    &diff_command,
+    &merge_command,
+    &export_command,
+    &symbolize_command,
+    &doctor_command,
+    &generate_command,
+    &help_command,
+    NULL,
 };
 
 static void print_overview(FILE *out) {

@@ -64,6 +64,7 @@ static const struct command_option merge_options[] = {
     {"output", 'o', "FILE", NULL, "The result, or - for standard output"},
     {"quiet", 'q', NULL, NULL, "Print only warnings and errors"},
     IMPORTING_BINARY_OPTION,
+    SYMBOLIZING_OPTION,
     {0},
 };
 

@@ -24,6 +24,7 @@ const struct command_option reading_options[] = {
     {"hide-system", 0, NULL, NULL, "Charge system libraries and the kernel to their callers"},
     {"source-map", 0, "OLD=NEW", NULL, "Look in NEW for sources under OLD that the profile lacks"},
     IMPORTING_BINARY_OPTION,
+    SYMBOLIZING_OPTION,
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "cli/symbolizing.h"
 #include "sampler/proc.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ const struct command_option recording_options[] = {
     {"sampler", 0, "NAME", "auto|perf|ptrace", "auto takes perf where the host allows it"},
     {"no-kernel", 0, NULL, NULL, "Leave out kernel frames"},
     {"source-map", 0, "OLD=NEW", NULL, "Look under NEW for sources that were built under OLD"},
+    SYMBOLIZING_OPTION,
     {0},
 };
 
@@ -47,7 +49,8 @@ struct error *recording_configure(const struct arguments *arguments,
     for (size_t i = 0; i < naming->source_map_count; i++)
         if (!strchr(naming->source_maps[i], '='))
             return error_new("--source-map takes OLD=NEW, not '%s'", naming->source_maps[i]);
-    return NULL;
+    naming->symbol_paths = symbolizing_paths(arguments);
+    return symbol_paths_check(naming->symbol_paths);
 }
 
 int recording_exit_status(struct error *error, const struct session_result *result) {

@@ -7,6 +7,7 @@
 #include "store/code.h"
 #include "store/counters.h"
 #include "store/fractions.h"
+#include "store/hints.h"
 
 /* So many samples may wait to be written. */
 enum { MOST_QUEUED_SAMPLES = 1 << 18 };
@@ -24,6 +25,9 @@ struct copier {
     struct buffer key;
     struct id_map placed; /* From an image and a path of the catalog to one of `paths`. */
     VECTOR(const char *) paths;
+    VECTOR(struct store_hint) places; /* They come before their locations. */
+    struct id_map place_by_location;
+    struct arena place_texts;
     size_t queued;
     uint32_t ends_left;
     bool has_overflowed;
@@ -145,8 +149,13 @@ static void on_location(void *context, const struct store_location *location) {
     }
     bool is_new;
     uint32_t id = intern_key(copier, &copier->result->locations, &is_new);
+    uint32_t hint = id_map_get(&copier->place_by_location, copier->locations.count);
     VECTOR_PUSH(&copier->locations, id);
     if (is_new) store_write_location(copier->writer, &moved);
+    if (is_new && hint != ID_NONE) {
+        copier->places.items[hint].subject = id;
+        store_write_hint(copier->writer, &copier->places.items[hint]);
+    }
     if (is_new && named.frame_count)
         store_write_frames(copier->writer, id, frames, named.frame_count);
 }
@@ -309,6 +318,22 @@ static void on_note(void *context, const char *text) {
     merge_result_note(((struct copier *)context)->result, text);
 }
 
+static void on_hint(void *context, const struct store_hint *hint) {
+    struct copier *copier = context;
+    struct store_hint moved = *hint;
+    if (hint->kind == STORE_HINT_PLACE) {
+        moved.place = place_copy(&copier->place_texts, hint->place);
+        id_map_put(&copier->place_by_location, hint->subject, (uint32_t)copier->places.count);
+        VECTOR_PUSH(&copier->places, moved);
+        return;
+    }
+    struct string_table *notes = &copier->result->notes;
+    size_t known = notes->entries.count;
+    moved.subject = copier->images.items[hint->subject];
+    if (hint->kind != STORE_HINT_NOTE || string_table_intern(notes, hint->note) == known)
+        store_write_hint(copier->writer, &moved);
+}
+
 /* Namings, frames and sources come from the catalog. */
 static const struct store_visitor visitor = {
     .run = on_run,
@@ -332,8 +357,9 @@ static const struct store_visitor visitor = {
     .calls = on_calls,
     .counter = on_counter,
     .reading = on_reading,
+    .hint = on_hint,
 };
-_Static_assert(sizeof visitor == 24 * sizeof visitor.run,
+_Static_assert(sizeof visitor == 25 * sizeof visitor.run,
                "a new kind of record must be merged too");
 
 static void copier_free(struct copier *copier) {
@@ -348,6 +374,9 @@ static void copier_free(struct copier *copier) {
     VECTOR_FREE(&copier->counters);
     VECTOR_FREE(&copier->paths);
     id_map_free(&copier->placed);
+    VECTOR_FREE(&copier->places);
+    id_map_free(&copier->place_by_location);
+    arena_free(&copier->place_texts);
     buffer_free(&copier->key);
 }
 

@@ -8,7 +8,6 @@
 #include "image/file_view.h"
 #include "image/section.h"
 
-#include <libdeflate.h>
 #include <lzma.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -19,8 +18,7 @@ enum { MINI_MAX_BYTES = 256 << 20, MINI_STEP_BYTES = 64 << 10 };
 struct hunt {
     const struct debug_search *search;
     struct build_id id;
-    bool has_checksum;
-    uint32_t checksum;
+    uint64_t debug_link;
     struct debug_file *found;
 };
 
@@ -28,23 +26,11 @@ bool debug_file_has_dwarf(Elf *elf) {
     return section_find(elf, ".debug_info") || section_find(elf, ".zdebug_info");
 }
 
-/* DWARF 5's form of the link to a shared file, which that file holds too. */
-static const char *read_supplement(Elf *elf, struct build_id *id) {
-    CLEANUP(section_free) struct section section = {0};
-    if (!section_read(elf, ".debug_sup", &section) || section.unpacked) return NULL;
-    struct cursor cursor = cursor_over(section.bytes, section.size);
-    cursor_bytes(&cursor, 3); /* The version, and which of the two files this is. */
-    const char *path = cursor_string(&cursor);
-    struct cursor checksum = cursor_slice(&cursor, cursor_varint(&cursor));
-    *id = build_id_from_bytes(checksum.next, cursor_left(&checksum));
-    return path;
-}
-
 static bool is_wanted(const struct hunt *hunt, const struct mapped_elf *file) {
     struct build_id id = build_id_of(file->elf);
-    if (!id.hex[0]) read_supplement(file->elf, &id);
+    if (!id.hex[0]) identity_read_supplement(file->elf, &id);
     if (id.hex[0] && hunt->id.hex[0]) return !strcmp(id.hex, hunt->id.hex);
-    return hunt->has_checksum && libdeflate_crc32(0, file->bytes, file->size) == hunt->checksum;
+    return hunt->debug_link && identity_as_debug_file(file->elf) == hunt->debug_link;
 }
 
 static bool try_file(const struct hunt *hunt, int root, const char *path) {
@@ -70,40 +56,53 @@ static bool try_views(const struct hunt *hunt, char *path) {
     return found;
 }
 
+char *debug_file_installed_path(const struct build_id *id) {
+    if (strlen(id->hex) <= 2) return NULL;
+    return memory_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id->hex, id->hex + 2);
+}
+
 static bool try_build_id(const struct hunt *hunt) {
-    const char *hex = hunt->id.hex;
-    if (!hex[0]) return false;
+    if (strlen(hunt->id.hex) <= 2) return false;
     for (size_t i = hunt->search->candidate_count; i--;)
         if (try_file(hunt, FILE_VIEW_OWN, hunt->search->candidates[i])) return true;
-    return try_views(hunt, memory_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2));
+    return try_views(hunt, debug_file_installed_path(&hunt->id));
+}
+
+/* The folders have shown that it is of this build. `path` may be NULL. */
+static bool take_proven(const char *path, struct debug_file *found) {
+    AUTO_CLOSE int descriptor = path ? file_view_open(FILE_VIEW_OWN, path) : -1;
+    if (descriptor >= 0 && !mapped_elf_map(&found->contents, descriptor) &&
+        mapped_elf_parse(&found->contents))
+        found->path = memory_copy_string(path);
+    else mapped_elf_free(&found->contents);
+    return found->path;
 }
 
 static int directory_length(const char *path) {
     return (int)(file_base_name(path) - path);
 }
 
-static void try_debug_link(struct hunt *hunt, Elf *image) {
-    CLEANUP(section_free) struct section link = {0};
-    if (!section_read(image, ".gnu_debuglink", &link)) return;
-    struct cursor cursor = cursor_over(link.bytes, link.size);
-    const char *name = cursor_string(&cursor);
-    cursor_bytes(&cursor, 3 - strlen(name) % 4);
-    hunt->checksum = cursor_u32(&cursor);
-    hunt->has_checksum = true;
-    if (cursor.failed) return;
-
+static bool try_debug_link(struct hunt *hunt, Elf *image) {
+    const char *name = identity_read_debug_link(image, &hunt->debug_link);
+    if (!name) return false;
     const char *path = hunt->search->image_path;
     int length = directory_length(path);
     /* A link may have the image's own name, and the image has the right build id. */
     bool names_itself = !strcmp(name, path + length);
-    if (!names_itself && try_views(hunt, memory_format("%.*s%s", length, path, name))) return;
-    if (try_views(hunt, memory_format("%.*s.debug/%s", length, path, name))) return;
-    try_views(hunt, memory_format(DEBUG_DIRECTORY "%.*s%s", length, path, name));
+    if (!names_itself && try_views(hunt, memory_format("%.*s%s", length, path, name))) return true;
+    if (try_views(hunt, memory_format("%.*s.debug/%s", length, path, name))) return true;
+    return try_views(hunt, memory_format(DEBUG_DIRECTORY "%.*s%s", length, path, name));
 }
 
 void debug_file_find(const struct debug_search *search, Elf *image, struct debug_file *found) {
     struct hunt hunt = {search, build_id_of(image), .found = found};
-    if (!try_build_id(&hunt)) try_debug_link(&hunt, image);
+    struct identity identity = search->folders ? identity_of(image) : (struct identity){0};
+    struct symbol_files files = symbol_folders_find(search->folders, &identity, search->image_path);
+    if ((files.has_dwarf && take_proven(files.debug, found)) || try_build_id(&hunt) ||
+        try_debug_link(&hunt, image) || take_proven(files.debug, found))
+        return;
+    if (files.other_build && !found->rejected_path)
+        found->rejected_path = memory_copy_string(files.other_build);
 }
 
 bool debug_file_find_shared(const struct debug_search *search, Elf *debug, const char *debug_path,
@@ -114,7 +113,7 @@ bool debug_file_find_shared(const struct debug_search *search, Elf *debug, const
         struct cursor cursor = cursor_over(link.bytes, link.size);
         name = cursor_string(&cursor);
         *id = build_id_from_bytes(cursor.next, cursor_left(&cursor));
-    } else if (!(name = read_supplement(debug, id))) {
+    } else if (!(name = identity_read_supplement(debug, id))) {
         return false;
     }
     struct hunt hunt = {search, *id, .found = found};
@@ -123,7 +122,9 @@ bool debug_file_find_shared(const struct debug_search *search, Elf *debug, const
     AUTO_FREE char *real_path = realpath(debug_path, NULL);
     const char *base = real_path ? real_path : debug_path;
     int length = name[0] == '/' ? 0 : directory_length(base);
-    try_views(&hunt, memory_format("%.*s%s", length, base, name));
+    if (!try_views(&hunt, memory_format("%.*s%s", length, base, name)))
+        take_proven(symbol_folders_find(search->folders, &(struct identity){*id}, name).debug,
+                    found);
     return true;
 }
 

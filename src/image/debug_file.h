@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "image/build_id.h"
 #include "image/mapped_elf.h"
+#include "image/symbol_folders.h"
 
 struct debug_search {
     const char *image_path;
@@ -12,6 +12,7 @@ struct debug_search {
     const char *const
         *candidates; /* Further files that may be the right ones, such as downloads. */
     size_t candidate_count;
+    struct symbol_folders *folders; /* Or NULL. */
 };
 
 /* A zeroed one is empty. */
@@ -23,7 +24,10 @@ struct debug_file {
 
 bool debug_file_has_dwarf(Elf *elf);
 
-/* By build id under /usr/lib/debug, then by .gnu_debuglink. */
+/* Where a package puts the debug file of a build, or NULL if `id` is none. The caller frees it. */
+char *debug_file_installed_path(const struct build_id *id);
+
+/* In the folders, then by build id under /usr/lib/debug, then by .gnu_debuglink. */
 void debug_file_find(const struct debug_search *search, Elf *image, struct debug_file *found);
 
 /* Finds the file into which dwz moved what `debug`, at `debug_path`, shares with other files.

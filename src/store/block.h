@@ -1,5 +1,5 @@
 /* The framing of a profile: the file's header, and the header before each block's payload.
- * docs/file-format.md describes the bytes. Only store/ and its tests include this. */
+ * docs/file-format.md describes the bytes. Only store/, and what copies blocks, includes this. */
 #pragma once
 
 #include "base/buffer.h"
@@ -33,6 +33,7 @@ enum store_block_type {
     STORE_BLOCK_COUNTERS,
     STORE_BLOCK_REGIONS,
     STORE_BLOCK_CALLS,
+    STORE_BLOCK_HINTS,
     STORE_BLOCK_TYPE_COUNT
 };
 
@@ -42,6 +43,12 @@ struct store_block_header {
     uint8_t type, flags;
     uint32_t stored_size, payload_size; /* Compressed, and not. */
     uint32_t stored_checksum;
+};
+
+/* A block as it is in a file. */
+struct store_block {
+    struct store_block_header header;
+    const uint8_t *stored;
 };
 
 uint32_t store_checksum(const void *bytes, size_t size);

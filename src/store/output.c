@@ -20,6 +20,8 @@ enum {
 struct queued_block {
     enum store_block_type type;
     struct store_columns columns;
+    bool is_stored; /* Then its one column is the stored bytes, and this is its header. */
+    struct store_block_header header;
 };
 
 typedef VECTOR(struct queued_block) block_queue;
@@ -90,14 +92,22 @@ static bool compress_columns(struct store_output *output, const struct store_col
     return compressed;
 }
 
+static int write_stored(struct store_output *output, const struct store_block_header *header,
+                        const struct buffer *stored) {
+    store_block_header_put(&output->bytes, header, output->offset);
+    buffer_append(&output->bytes, stored->data, stored->size);
+    return write_bytes(output);
+}
+
 static int write_block(struct store_output *output, const struct queued_block *block) {
+    if (block->is_stored) return write_stored(output, &block->header, block->columns.column);
     size_t payload_size = 0;
     if (!compress_columns(output, &block->columns, &payload_size)) return ENOMEM;
     if (MAX(payload_size, output->stored.size) > STORE_MAX_PAYLOAD_BYTES) return EMSGSIZE;
     bool skippable = block->type == STORE_BLOCK_REGIONS || block->type == STORE_BLOCK_NAMES ||
                      block->type == STORE_BLOCK_SOURCES || block->type == STORE_BLOCK_DUMP ||
                      block->type == STORE_BLOCK_CODE || block->type == STORE_BLOCK_COUNTERS ||
-                     block->type == STORE_BLOCK_CALLS;
+                     block->type == STORE_BLOCK_CALLS || block->type == STORE_BLOCK_HINTS;
     struct store_block_header header = {
         .type = (uint8_t)block->type,
         .flags = skippable ? STORE_BLOCK_SKIPPABLE : 0,
@@ -105,9 +115,7 @@ static int write_block(struct store_output *output, const struct queued_block *b
         .payload_size = (uint32_t)payload_size,
         .stored_checksum = store_checksum(output->stored.data, output->stored.size),
     };
-    store_block_header_put(&output->bytes, &header, output->offset);
-    buffer_append(&output->bytes, output->stored.data, output->stored.size);
-    return write_bytes(output);
+    return write_stored(output, &header, &output->stored);
 }
 
 /* Publishes `failure`, then waits for blocks. An empty queue means that the output is closing. */
@@ -182,13 +190,23 @@ struct error *store_output_open(int descriptor, uint64_t offset, struct store_ou
     return NULL;
 }
 
-void store_output_add(struct store_output *output, enum store_block_type type,
-                      struct store_columns *columns) {
+static void enqueue(struct store_output *output, const struct queued_block *block) {
     pthread_mutex_lock(&output->lock);
-    VECTOR_PUSH(&output->queue, (struct queued_block){type, *columns});
+    VECTOR_PUSH(&output->queue, *block);
     pthread_mutex_unlock(&output->lock);
     pthread_cond_broadcast(&output->changed);
+}
+
+void store_output_add(struct store_output *output, enum store_block_type type,
+                      struct store_columns *columns) {
+    enqueue(output, &(struct queued_block){type, *columns});
     *columns = (struct store_columns){0};
+}
+
+void store_output_add_stored(struct store_output *output, const struct store_block *block) {
+    struct queued_block queued = {.columns.count = 1, .is_stored = true, .header = block->header};
+    buffer_append(queued.columns.column, block->stored, block->header.stored_size);
+    enqueue(output, &queued);
 }
 
 void store_output_wait(struct store_output *output) {

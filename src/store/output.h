@@ -16,6 +16,8 @@ MUST_CHECK struct error *store_output_open(int descriptor, uint64_t offset,
 /* Queues a block, taking what `columns` holds. Never waits for the descriptor. */
 void store_output_add(struct store_output *output, enum store_block_type type,
                       struct store_columns *columns);
+/* The same for a copy of a block that is compressed already. */
+void store_output_add_stored(struct store_output *output, const struct store_block *block);
 /* Waits until the thread has written all that is queued. */
 void store_output_wait(struct store_output *output);
 /* The failure that stopped the writing, the first time that it is asked for. */

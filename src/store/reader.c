@@ -7,6 +7,7 @@
 #include "store/columns.h"
 #include "store/counters.h"
 #include "store/events.h"
+#include "store/hints.h"
 #include "store/locations.h"
 #include "store/samples.h"
 #include "store/stacks.h"
@@ -24,6 +25,7 @@ struct store_reader {
     size_t consumed;
     struct buffer payload;
     ZSTD_DCtx *decompressor;
+    void (*tap)(void *context, const struct store_block *block);
     struct store_summary summary;
     struct id_map ended_runs;
     struct store_decoding decoding;
@@ -43,6 +45,15 @@ struct store_reader *store_reader_new(int descriptor, const struct store_visitor
     return reader;
 }
 
+void store_reader_feed(struct store_reader *reader, const void *bytes, size_t size) {
+    buffer_append(&reader->input, bytes, size);
+}
+
+void store_reader_tap(struct store_reader *reader,
+                      void (*tap)(void *context, const struct store_block *block)) {
+    reader->tap = tap;
+}
+
 static size_t unread_size(const struct store_reader *reader) {
     return reader->input.size - reader->consumed;
 }
@@ -54,10 +65,10 @@ static const uint8_t *unread(const struct store_reader *reader) {
 /* Reads until `size` bytes are unread, or the file has no more for now. */
 static struct error *fill(struct store_reader *reader, size_t size) {
     if (unread_size(reader) >= size) return NULL;
-    memmove(reader->input.data, unread(reader), unread_size(reader));
+    if (reader->consumed) memmove(reader->input.data, unread(reader), unread_size(reader));
     reader->input.size -= reader->consumed;
     reader->consumed = 0;
-    while (reader->input.size < size) {
+    while (reader->descriptor >= 0 && reader->input.size < size) {
         ssize_t got =
             read(reader->descriptor, buffer_reserve(&reader->input, READ_BYTES), READ_BYTES);
         if (got > 0) reader->input.size += (size_t)got;
@@ -136,6 +147,7 @@ static const char *decode_block(struct store_reader *reader,
     case STORE_BLOCK_COUNTERS: return store_counters_decode(payload, decoding);
     case STORE_BLOCK_REGIONS: return store_regions_decode(payload, decoding);
     case STORE_BLOCK_CALLS: return store_calls_decode(payload, decoding);
+    case STORE_BLOCK_HINTS: return store_hints_decode(payload, decoding);
     case STORE_BLOCK_END: return decode_run_end(reader, payload);
     default: return store_tagged_decode(payload, decoding);
     }
@@ -143,7 +155,7 @@ static const char *decode_block(struct store_reader *reader,
 
 static uint64_t *account_of(struct store_summary *summary, uint8_t type) {
     if (type == STORE_BLOCK_CODE) return &summary->code_bytes;
-    if (type == STORE_BLOCK_NAMES) return &summary->name_bytes;
+    if (type == STORE_BLOCK_NAMES || type == STORE_BLOCK_HINTS) return &summary->name_bytes;
     return type == STORE_BLOCK_SOURCES ? &summary->source_bytes : &summary->sample_bytes;
 }
 
@@ -177,6 +189,8 @@ static struct error *read_block(struct store_reader *reader) {
     if (store_checksum(stored, header.stored_size) != header.stored_checksum)
         summary->damage = "a block fails its checksum";
     else if (known) summary->damage = decode_block(reader, &header, stored);
+    if (!summary->damage && reader->tap)
+        reader->tap(reader->decoding.context, &(struct store_block){header, stored});
     if (!summary->damage) consume(reader, size, account_of(summary, header.type));
     return NULL;
 }

@@ -7,9 +7,11 @@
 #include "store/records.h"
 #include "store/regions.h"
 
+struct store_block;
 struct store_call_record;
 struct store_code;
 struct store_counter;
+struct store_hint;
 struct store_reading;
 
 /* A member left NULL skips its records. Definitions come in the order of their ids. */
@@ -42,6 +44,7 @@ struct store_visitor {
     void (*counter)(void *context, const struct store_counter *counter);
     void (*reading)(void *context, const struct store_reading *reading);
     void (*calls)(void *context, const struct store_call_record *record);
+    void (*hint)(void *context, const struct store_hint *hint);
 };
 
 enum store_ending {
@@ -70,6 +73,12 @@ struct store_reader;
 /* The descriptor stays the caller's, and may be a pipe. */
 struct store_reader *store_reader_new(int descriptor, const struct store_visitor *visitor,
                                       void *context);
+
+/* For a reader whose descriptor is -1: adds to what there is to read. */
+void store_reader_feed(struct store_reader *reader, const void *bytes, size_t size);
+/* Has each good block handed over as it is stored, known or not, after the visitor has seen it. */
+void store_reader_tap(struct store_reader *reader,
+                      void (*tap)(void *context, const struct store_block *block));
 
 /* Reads up to the present end of the file. A later call goes on from there, which follows a file
  * that is growing. Fails if the file cannot be read, is empty, is no profile, stops inside its

@@ -6,6 +6,7 @@
 #include "store/code.h"
 #include "store/counters.h"
 #include "store/events.h"
+#include "store/hints.h"
 #include "store/locations.h"
 #include "store/output.h"
 #include "store/samples.h"
@@ -21,7 +22,7 @@ enum {
 struct store_writer {
     struct store_output *output;
     struct store_counts defined;
-    struct buffer records, calls, regions, names, sources, code, counters;
+    struct buffer records, calls, regions, names, sources, code, counters, hints;
     struct store_location_codec locations;
     struct store_stack_codec stacks;
     struct store_sample_codec samples;
@@ -51,6 +52,7 @@ static void send_gathered(struct store_writer *writer) {
     struct store_columns columns = {0};
     send_bytes(writer, STORE_BLOCK_RECORDS, &writer->records);
     send_bytes(writer, STORE_BLOCK_REGIONS, &writer->regions);
+    send_bytes(writer, STORE_BLOCK_HINTS, &writer->hints);
     if (writer->locations.locations.count) {
         store_locations_encode(&writer->locations, &columns);
         store_output_add(writer->output, STORE_BLOCK_LOCATIONS, &columns);
@@ -259,6 +261,17 @@ void store_write_reading(struct store_writer *writer, const struct store_reading
 void store_write_calls(struct store_writer *writer, const struct store_call_record *record) {
     if (writer->calls.size >= GATHERED_BYTES) send_gathered(writer);
     store_calls_put(&writer->calls, record);
+}
+
+void store_write_hint(struct store_writer *writer, const struct store_hint *hint) {
+    store_hints_put(&writer->hints, hint);
+}
+
+void store_write_block(struct store_writer *writer, const struct store_block *block) {
+    if (block->header.type == STORE_BLOCK_END || block->header.type == STORE_BLOCK_DUMP)
+        send_gathered(writer);
+    send_bytes(writer, STORE_BLOCK_HINTS, &writer->hints);
+    store_output_add_stored(writer->output, block);
 }
 
 void store_write_run_end(struct store_writer *writer, const struct store_run_end *end) {

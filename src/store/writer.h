@@ -7,9 +7,11 @@
 #include "store/records.h"
 #include "store/regions.h"
 
+struct store_block;
 struct store_call_record;
 struct store_code;
 struct store_counter;
+struct store_hint;
 struct store_reading;
 struct store_writer;
 
@@ -57,6 +59,12 @@ void store_write_source(struct store_writer *writer, const char *path, const voi
 void store_write_code(struct store_writer *writer, uint32_t image, const struct store_code *code);
 
 void store_write_calls(struct store_writer *writer, const struct store_call_record *record);
+
+/* A place is written just after its location, and reaches the file just before it. */
+void store_write_hint(struct store_writer *writer, const struct store_hint *hint);
+/* Copies a block of another profile. The writer does not learn what it defines, so it is then good
+ * only for names, sources, code, notes and hints. */
+void store_write_block(struct store_writer *writer, const struct store_block *block);
 
 void store_write_run_end(struct store_writer *writer, const struct store_run_end *end);
 /* Says that all which is written so far makes the run complete up to `time_ns`. */

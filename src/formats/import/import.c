@@ -147,14 +147,41 @@ static struct error *open_profile(const char *path, const struct import_options 
     return NULL;
 }
 
+/* Replaces `descriptor` by that of a named copy. */
+static struct error *name_anew(const struct import_options *options, int *descriptor) {
+    AUTO_CLOSE int input = take_descriptor(descriptor);
+    AUTO_CLOSE int copy = memfd_create("dwell-named", MFD_CLOEXEC);
+    if (copy < 0) return error_from_errno(errno, "cannot hold it in memory");
+    CLEANUP(symbolizer_outcome_free) struct symbolizer_outcome outcome = {0};
+    TRY(symbolizer_run(input, copy, &options->naming, &outcome));
+    if (options->tell) options->tell(&outcome);
+    lseek(copy, 0, SEEK_SET);
+    *descriptor = take_descriptor(&copy);
+    return NULL;
+}
+
+static struct error *open_named(const char *path, const struct import_options *options,
+                                bool may_stream, int *descriptor, bool *is_copy) {
+    if (!options->names_anew) return open_profile(path, options, may_stream, descriptor, is_copy);
+    TRY(import_open_unnamed(path, options, descriptor, is_copy));
+    *is_copy = true;
+    return error_wrap(name_anew(options, descriptor), "cannot read %s", name_of(path));
+}
+
+struct error *import_open_unnamed(const char *path, const struct import_options *options,
+                                  int *descriptor, bool *is_copy) {
+    TRY(symbol_paths_check(options->naming.symbol_paths));
+    return open_profile(path, options, true, descriptor, is_copy);
+}
+
 struct error *import_open(const char *path, const struct import_options *options, int *descriptor,
                           bool *is_copy) {
-    return open_profile(path, options, false, descriptor, is_copy);
+    return open_named(path, options, false, descriptor, is_copy);
 }
 
 struct error *import_open_once(const char *path, const struct import_options *options,
                                int *descriptor, bool *is_copy) {
-    return open_profile(path, options, true, descriptor, is_copy);
+    return open_named(path, options, true, descriptor, is_copy);
 }
 
 struct error *import_load(const char *path, const struct import_options *options,

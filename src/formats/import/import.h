@@ -4,12 +4,17 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/symbolize/symbolizer.h"
 
 /* Zeroed, it names nothing. */
 struct import_options {
     /* Programs and libraries: the one that wrote a gmon.out, or those that a perf.data names. */
     const char *const *binaries;
     size_t binary_count;
+    /* Whether a profile of any kind is named afresh, in memory, and how. */
+    bool names_anew;
+    struct namer_options naming;
+    void (*tell)(const struct symbolizer_outcome *outcome); /* May be NULL. */
 };
 
 /* Opens `path`, or standard input for "-", and gives a seekable descriptor on a dwell profile.
@@ -20,7 +25,10 @@ MUST_CHECK struct error *import_open(const char *path, const struct import_optio
  * and counts as a copy. */
 MUST_CHECK struct error *import_open_once(const char *path, const struct import_options *options,
                                           int *descriptor, bool *is_copy);
-/* The same, read into memory. */
+/* Like import_open_once, for a caller that does the naming itself. */
+MUST_CHECK struct error *import_open_unnamed(const char *path, const struct import_options *options,
+                                             int *descriptor, bool *is_copy);
+/* The same as import_open, read into memory. */
 MUST_CHECK struct error *import_load(const char *path, const struct import_options *options,
                                      struct profile **profile);
 /* Converts the bytes of a file, and writes the profile to `descriptor`. */

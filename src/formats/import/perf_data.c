@@ -45,7 +45,10 @@ static struct replay *replay_of(struct reader *reader) {
     struct replay_host host = {!*name || !strcmp(name, here.nodename),
                                *name && !strcmp(name, here.nodename) &&
                                    !strcmp(reader->file.release, here.release),
-                               reader->source->modified, options->binaries, options->binary_count};
+                               reader->source->modified,
+                               options->binaries,
+                               options->binary_count,
+                               options->names_anew ? &options->naming : NULL};
     return reader->replay = replay_new(&reader->builder->stacks, &host);
 }
 

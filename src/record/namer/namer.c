@@ -4,14 +4,16 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "record/namer/namer_process.h"
+#include "record/namer/namer_state.h"
 #include "store/code.h"
+#include "store/hints.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #define DEFAULT_PATIENCE_NS (30 * SECOND_NS)
@@ -27,43 +29,6 @@ enum {
     MAX_CODE_BYTES = 16 << 20, /* Before compression. */
 };
 
-struct entry {
-    uint32_t id; /* ID_NONE for a question about code. */
-    bool answered;
-    struct store_location location;
-    uint32_t place_offset, place_size; /* In `places`. */
-};
-
-struct image_state {
-    bool has_naming, has_note;
-    enum store_naming naming;
-};
-
-/* What starts afresh with each helper. */
-struct session {
-    struct namer_process process;
-    bool is_behind; /* It missed an addition to the catalog, so only a new helper can go on. */
-    bool told_to_finish;
-    size_t next_entry;
-    uint64_t steps, last_step_ns;
-};
-
-struct namer {
-    struct namer_options options;
-    struct store_writer *writer;
-    struct namer_catalog catalog;
-    struct session session;
-    VECTOR(struct entry) entries;
-    VECTOR(struct image_state) images;
-    struct buffer received, places;
-    VECTOR(struct store_frame) frames;
-    struct string_table notes;
-    uint32_t newer_source_count, first_newer_source;
-    size_t code_bytes;
-    int blameless_deaths;
-    bool finishing, done;
-};
-
 struct namer *namer_new(const struct namer_options *options, struct store_writer *writer) {
     struct namer *namer = memory_allocate(1, sizeof *namer);
     namer->options = *options;
@@ -72,61 +37,58 @@ struct namer *namer_new(const struct namer_options *options, struct store_writer
     return namer;
 }
 
-/* Writes at most one note on an image, which may be ID_NONE, and no text twice. */
-__attribute__((format(printf, 3, 4))) static void write_note(struct namer *namer, uint32_t image,
-                                                             const char *format, ...) {
-    if (image < namer->images.count) {
-        if (namer->images.items[image].has_note) return;
-        namer->images.items[image].has_note = true;
-    }
-    CLEANUP(buffer_free) struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    size_t count = namer->notes.entries.count;
-    if (string_table_intern(&namer->notes, buffer_string(&text)) == count)
-        store_write_note(namer->writer, buffer_string(&text));
-}
-
-static void write_naming(struct namer *namer, uint32_t image, enum store_naming naming) {
-    if (image >= namer->images.count || naming >= STORE_NAMING_COUNT) return;
-    struct image_state *state = &namer->images.items[image];
-    if (!state->has_naming || state->naming != naming)
-        store_write_naming(namer->writer, image, naming);
-    state->has_naming = true;
-    state->naming = naming;
+void namer_listen(struct namer *namer, const struct namer_listener *listener, void *context) {
+    namer->listener = listener;
+    namer->listener_context = context;
+    namer->catalog.stored_code = memfd_create("dwell-code", MFD_CLOEXEC);
+    namer->catalog.has_stored_code = namer->catalog.stored_code >= 0;
 }
 
 static void send_addition(struct namer *namer, const struct namer_request *request,
                           int descriptor) {
-    struct session *session = &namer->session;
+    struct namer_session *session = &namer->session;
     if (session->process.running && !session->is_behind)
         session->is_behind = !namer_request_send(session->process.requests, request, descriptor);
+}
+
+static void add_image(struct namer *namer, uint32_t image, const char *path,
+                      const struct namer_facts *facts, int descriptor) {
+    struct namer_catalog *catalog = &namer->catalog;
+    struct namer_request request = {NAMER_REQUEST_IMAGE, image, .facts = *facts};
+    snprintf(request.path, sizeof request.path, "%s", path);
+    namer_catalog_add_image(catalog, image, request.path, facts, descriptor);
+    send_addition(namer, &request, descriptor);
+    VECTOR_RESERVE(&namer->images, catalog->images.count);
+    namer->images.count = catalog->images.count;
 }
 
 void namer_add_image(struct namer *namer, uint32_t image, const struct store_image *description,
                      int descriptor, pid_t pid) {
     struct namer_catalog *catalog = &namer->catalog;
     size_t view_count = catalog->views.count;
-    struct namer_request request = {NAMER_REQUEST_VIEW, image};
-    request.facts = namer_catalog_examine(catalog, description, descriptor, pid);
+    struct namer_facts facts = namer_catalog_examine(catalog, description, descriptor, pid);
     if (catalog->views.count > view_count)
-        send_addition(namer, &request, VECTOR_LAST(&catalog->views).root);
+        send_addition(namer, &(struct namer_request){NAMER_REQUEST_VIEW, image},
+                      VECTOR_LAST(&catalog->views).root);
+    add_image(namer, image, description->path, &facts, descriptor);
+}
 
-    request.type = NAMER_REQUEST_IMAGE;
-    snprintf(request.path, sizeof request.path, "%s", description->path);
-    namer_catalog_add_image(catalog, image, request.path, &request.facts, descriptor);
-    send_addition(namer, &request, descriptor);
-    VECTOR_RESERVE(&namer->images, catalog->images.count);
-    namer->images.count = catalog->images.count;
+void namer_add_absent_image(struct namer *namer, uint32_t image,
+                            const struct store_image *description, const struct identity *identity,
+                            bool has_lines) {
+    struct namer_facts facts = {
+        STORE_IMAGE_ELF,        *identity,
+        .is_absent = true,      .has_file_offsets = description->kind == STORE_IMAGE_UNREAD,
+        .has_lines = has_lines, .owner = {geteuid(), getegid(), .view = ID_NONE}};
+    add_image(namer, image, description->path, &facts, -1);
 }
 
 void namer_add_jitdump(struct namer *namer, uint32_t jit_image, int descriptor) {
     bool has_room = namer->catalog.jitdumps.count < MAX_JITDUMPS;
     int copy = has_room ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
     if (copy < 0) {
-        write_note(namer, ID_NONE, "Some jitdump files were not read: too many were open at once.");
+        namer_write_note(namer, ID_NONE,
+                         "Some jitdump files were not read: too many were open at once.");
         return;
     }
     VECTOR_PUSH(&namer->catalog.jitdumps, {jit_image, copy});
@@ -144,6 +106,10 @@ void namer_add_place(struct namer *namer, uint32_t id, const struct store_locati
     namer_place_put(&namer->places, place);
     VECTOR_PUSH(&namer->entries,
                 {id, false, *location, offset, (uint32_t)namer->places.size - offset});
+    if (!namer->listener &&
+        namer->catalog.images.items[location->image].facts.kind == STORE_IMAGE_ELF)
+        store_write_hint(namer->writer,
+                         &(struct store_hint){STORE_HINT_PLACE, id, .place = *place});
 }
 
 void namer_add_code(struct namer *namer, const struct store_location *location) {
@@ -152,48 +118,26 @@ void namer_add_code(struct namer *namer, const struct store_location *location) 
         return;
     if (namer->code_bytes < MAX_CODE_BYTES) namer_add_location(namer, ID_NONE, location);
     else
-        write_note(namer, ID_NONE, "The code of some hot functions is left out: %d MiB was stored.",
-                   MAX_CODE_BYTES >> 20);
+        namer_write_note(namer, ID_NONE,
+                         "The code of some hot functions is left out: %d MiB was stored.",
+                         MAX_CODE_BYTES >> 20);
 }
 
-static void write_code(struct namer *namer, uint32_t number, const struct cursor *content) {
-    if (number >= namer->entries.count || namer->entries.items[number].answered) return;
-    struct entry *entry = &namer->entries.items[number];
-    entry->answered = true;
-    CLEANUP(store_code_free) struct store_code code;
-    if (!store_code_parse(content->next, cursor_left(content), &code)) return;
-    store_write_code(namer->writer, entry->location.image, &code);
-    namer->code_bytes += cursor_left(content);
-}
-
-static void write_frames(struct namer *namer, uint32_t number, struct cursor *content) {
-    if (number >= namer->entries.count || namer->entries.items[number].answered) return;
-    struct entry *entry = &namer->entries.items[number];
-    entry->answered = true;
-    namer->frames.count = 0;
-    while (cursor_left(content)) VECTOR_PUSH(&namer->frames, namer_answer_take_frame(content));
-    if (namer->frames.count && !content->failed)
-        store_write_frames(namer->writer, entry->id, namer->frames.items, namer->frames.count);
-}
-
-static void write_source(struct namer *namer, struct cursor *content, bool is_newer) {
-    const char *path = cursor_string(content);
-    uint32_t id = string_table_intern(&namer->catalog.sources, path);
-    store_write_source(namer->writer, path, content->next, cursor_left(content));
-    if (is_newer && !namer->newer_source_count++) namer->first_newer_source = id;
-}
-
-static void write_answer(struct namer *namer, struct namer_answer *answer) {
-    struct cursor *content = &answer->content;
-    switch (answer->type) {
-    case NAMER_ANSWER_FRAMES: write_frames(namer, answer->subject, content); break;
-    case NAMER_ANSWER_NAMING: write_naming(namer, answer->subject, cursor_u8(content)); break;
-    case NAMER_ANSWER_NOTE: write_note(namer, answer->subject, "%s", cursor_string(content)); break;
-    case NAMER_ANSWER_SOURCE: write_source(namer, content, false); break;
-    case NAMER_ANSWER_NEWER_SOURCE: write_source(namer, content, true); break;
-    case NAMER_ANSWER_CODE: write_code(namer, answer->subject, content); break;
-    case NAMER_ANSWER_DONE: namer->done = true; break;
+void namer_add_stored_code(struct namer *namer, uint32_t image, const struct store_code *code) {
+    struct namer_entry entry = {
+        ID_NONE, .location = {STORE_LOCATION_CODE, image, code->address, code->address}};
+    if (namer->catalog.has_stored_code && namer->stored_code_bytes + code->size < UINT32_MAX &&
+        pwrite(namer->catalog.stored_code, code->bytes, code->size,
+               (off_t)namer->stored_code_bytes) == (ssize_t)code->size) {
+        entry.code_offset = (uint32_t)namer->stored_code_bytes;
+        entry.code_size = (uint32_t)code->size;
+        namer->stored_code_bytes += code->size;
     }
+    VECTOR_PUSH(&namer->entries, entry);
+}
+
+void namer_skip_source(struct namer *namer, const char *path) {
+    string_table_intern(&namer->catalog.sources, path);
 }
 
 /* Reads once, so that a talkative helper cannot hold up sampling. Returns as recv does. */
@@ -204,7 +148,7 @@ static ssize_t receive(struct namer *namer) {
     if (got <= 0) return got;
     struct cursor stream = cursor_over(received->data, received->size + (size_t)got);
     for (struct namer_answer answer; namer_answer_take(&stream, &answer);)
-        write_answer(namer, &answer);
+        namer_write_answer(namer, &answer);
     received->size = cursor_left(&stream);
     memmove(received->data, stream.next, received->size);
     return got;
@@ -212,12 +156,13 @@ static ssize_t receive(struct namer *namer) {
 
 static void end_session(struct namer *namer) {
     namer_process_stop(&namer->session.process);
-    namer->session = (struct session){0};
+    namer->session = (struct namer_session){0};
     namer->received.size = 0;
 }
 
 static void give_up(struct namer *namer, const char *cause) {
-    write_note(namer, ID_NONE, "Some code has no name, because %s.", cause);
+    namer_write_note(namer, ID_NONE, "Some code has no name, because %s.", cause);
+    if (!namer->failure) namer->failure = memory_copy_string(cause);
     namer->done = true;
 }
 
@@ -229,10 +174,10 @@ static void handle_failure(struct namer *namer, const char *fate) {
     if (image && image->limit != SYMBOLS_NOTHING) {
         bool can_read_less = image->limit == SYMBOLS_LINES && image->facts.kind == STORE_IMAGE_ELF;
         image->limit = can_read_less ? SYMBOLS_FUNCTIONS : SYMBOLS_NOTHING;
-        write_note(namer, id,
-                   "Reading %s %s, so its lines or names are missing; it is damaged, or was "
-                   "overwritten during the run.",
-                   image->path, fate);
+        namer_write_note(namer, id,
+                         "Reading %s %s, so its lines or names are missing; it is damaged, or was "
+                         "overwritten during the run.",
+                         image->path, fate);
     } else if (++namer->blameless_deaths == MAX_BLAMELESS_DEATHS) {
         give_up(namer, "dwell-namer was killed several times, perhaps for lack of memory");
     }
@@ -240,7 +185,7 @@ static void handle_failure(struct namer *namer, const char *fate) {
 }
 
 static bool is_hung(struct namer *namer) {
-    struct session *session = &namer->session;
+    struct namer_session *session = &namer->session;
     const struct namer_progress *progress = session->process.progress;
     uint64_t now_ns = clock_now_ns(), steps = progress->steps;
     if (steps != session->steps || !session->last_step_ns) session->last_step_ns = now_ns;
@@ -267,13 +212,18 @@ static bool has_backlog(const struct namer *namer) {
 
 /* False if the request is full. */
 static bool add_question(const struct namer *namer, struct namer_request *request, size_t number) {
-    const struct entry *entry = &namer->entries.items[number];
+    const struct namer_entry *entry = &namer->entries.items[number];
     if (entry->answered) return true;
     if (request->question_count == NAMER_QUESTIONS_PER_REQUEST ||
         request->places_size + entry->place_size > sizeof request->places)
         return false;
-    request->questions[request->question_count++] = (struct namer_question){
-        (uint32_t)number, entry->location, entry->id == ID_NONE, (uint16_t)entry->place_size};
+    request->questions[request->question_count++] =
+        (struct namer_question){(uint32_t)number,
+                                entry->location,
+                                entry->id == ID_NONE,
+                                (uint16_t)entry->place_size,
+                                .code_offset = entry->code_offset,
+                                .code_size = entry->code_size};
     if (entry->place_size)
         memcpy(request->places + request->places_size, namer->places.data + entry->place_offset,
                entry->place_size);
@@ -282,7 +232,7 @@ static bool add_question(const struct namer *namer, struct namer_request *reques
 }
 
 static void send_questions(struct namer *namer) {
-    struct session *session = &namer->session;
+    struct namer_session *session = &namer->session;
     while (session->next_entry < namer->entries.count) {
         struct namer_request request = {NAMER_REQUEST_QUESTIONS};
         size_t at = session->next_entry;
@@ -297,7 +247,7 @@ static void send_questions(struct namer *namer) {
 }
 
 void namer_exchange(struct namer *namer) {
-    struct session *session = &namer->session;
+    struct namer_session *session = &namer->session;
     if (session->process.running && !namer->done) listen_to_helper(namer);
     if (namer->done || !namer->entries.count) return;
     int code = session->process.running
@@ -321,7 +271,7 @@ size_t namer_location_count(const struct namer *namer) {
 
 bool namer_has_named(const struct namer *namer, size_t count) {
     for (size_t i = count; i-- > 0 && !namer->done;) {
-        const struct entry *entry = &namer->entries.items[i];
+        const struct namer_entry *entry = &namer->entries.items[i];
         if (!entry->answered &&
             namer->catalog.images.items[entry->location.image].facts.kind != STORE_IMAGE_JIT)
             return false;
@@ -331,7 +281,7 @@ bool namer_has_named(const struct namer *namer, size_t count) {
 
 /* Returns whether `cancel` is readable. */
 static bool wait_for_helper(struct namer *namer, int cancel) {
-    const struct session *session = &namer->session;
+    const struct namer_session *session = &namer->session;
     bool has_more = !session->told_to_finish && !session->is_behind;
     struct pollfd watched[] = {{cancel, POLLIN},
                                {session->process.answers, POLLIN},
@@ -361,25 +311,20 @@ static void await_answers(struct namer *namer, int cancel) {
     }
 }
 
-static void write_last_words(struct namer *namer) {
-    VECTOR_FOR_EACH (entry, &namer->entries)
-        if (!namer->images.items[entry->location.image].has_naming)
-            write_naming(namer, entry->location.image, STORE_NAMING_NOTHING);
-    uint32_t count = namer->newer_source_count;
-    if (!count) return;
-    const char *path = string_table_get(&namer->catalog.sources, namer->first_newer_source);
-    AUTO_FREE char *others =
-        memory_format(" and %u more source file%s", count - 1, count > 2 ? "s" : "");
-    write_note(namer, ID_NONE, "%s%s changed after the build, so lines may be off; rebuild.", path,
-               count > 1 ? others : "");
+const char *namer_failure(const struct namer *namer) {
+    return namer->failure;
+}
+
+void namer_await(struct namer *namer, int cancel) {
+    namer->finishing = true;
+    if (namer->entries.count) await_answers(namer, cancel);
 }
 
 void namer_finish(struct namer *namer, int cancel) {
     if (!namer) return;
-    namer->finishing = true;
-    if (namer->entries.count) await_answers(namer, cancel);
+    namer_await(namer, cancel);
     end_session(namer);
-    write_last_words(namer);
+    namer_write_last_words(namer);
     namer_catalog_free(&namer->catalog);
     VECTOR_FREE(&namer->entries);
     VECTOR_FREE(&namer->images);
@@ -387,5 +332,6 @@ void namer_finish(struct namer *namer, int cancel) {
     buffer_free(&namer->received);
     buffer_free(&namer->places);
     string_table_free(&namer->notes);
+    free(namer->failure);
     free(namer);
 }

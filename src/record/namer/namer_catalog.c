@@ -68,19 +68,23 @@ static uint32_t find_view(struct namer_catalog *catalog, pid_t pid) {
     return (uint32_t)catalog->views.count - 1;
 }
 
+static void examine_file(int descriptor, struct stat *status, struct namer_facts *facts) {
+    uint8_t start[FINGERPRINT_BYTES];
+    if (fstat(descriptor, status)) return;
+    ssize_t got = pread(descriptor, start, sizeof start, 0);
+    facts->fingerprint = libdeflate_crc32(0, start, (size_t)MAX(got, 0));
+    facts->modified_unix_s = status->st_mtime;
+}
+
 struct namer_facts namer_catalog_examine(struct namer_catalog *catalog,
                                          const struct store_image *description, int descriptor,
                                          pid_t pid) {
     struct namer_facts facts = {.kind = description->kind};
-    snprintf(facts.build_id.hex, sizeof facts.build_id.hex, "%s", description->build_id);
+    snprintf(facts.identity.build_id.hex, sizeof facts.identity.build_id.hex, "%s",
+             description->build_id);
     /* If the process is gone, the image gets the rights of whoever could have written it. */
     struct stat file = {.st_uid = geteuid(), .st_gid = getegid()};
-    if (descriptor >= 0 && !fstat(descriptor, &file)) {
-        uint8_t start[FINGERPRINT_BYTES];
-        ssize_t got = pread(descriptor, start, sizeof start, 0);
-        facts.fingerprint = libdeflate_crc32(0, start, (size_t)MAX(got, 0));
-        facts.modified_unix_s = file.st_mtime;
-    }
+    if (descriptor >= 0) examine_file(descriptor, &file, &facts);
     CLEANUP(buffer_free) struct buffer text = {0};
     const char *status = read_process_file(pid, "status", &text);
     facts.owner.user = last_number(status, "\nUid:", file.st_uid);
@@ -101,6 +105,12 @@ void namer_catalog_add_image(struct namer_catalog *catalog, uint32_t id, const c
     if (descriptor >= 0) mapped_elf_map(&image->file, descriptor);
 }
 
+void namer_catalog_give_file(struct namer_image *image, int descriptor) {
+    mapped_elf_free(&image->file);
+    examine_file(descriptor, &(struct stat){0}, &image->facts);
+    mapped_elf_map(&image->file, descriptor);
+}
+
 bool namer_catalog_is_unchanged(const struct namer_image *image) {
     size_t size = MIN(image->file.size, FINGERPRINT_BYTES);
     return libdeflate_crc32(0, image->file.bytes, size) == image->facts.fingerprint;
@@ -116,12 +126,13 @@ bool namer_catalog_holds_descriptor(struct namer_catalog *catalog, int descripto
         if (view->root == descriptor) return true;
     VECTOR_FOR_EACH (jitdump, &catalog->jitdumps)
         if (jitdump->descriptor == descriptor) return true;
-    return false;
+    return catalog->has_stored_code && catalog->stored_code == descriptor;
 }
 
 void namer_catalog_free(struct namer_catalog *catalog) {
     VECTOR_FOR_EACH (image, &catalog->images) {
         free(image->path);
+        free(image->found_path);
         mapped_elf_free(&image->file);
     }
     VECTOR_FOR_EACH (view, &catalog->views) {
@@ -129,6 +140,7 @@ void namer_catalog_free(struct namer_catalog *catalog) {
         cleanup_close(&view->mounts);
     }
     VECTOR_FOR_EACH (jitdump, &catalog->jitdumps) close(jitdump->descriptor);
+    if (catalog->has_stored_code) close(catalog->stored_code);
     VECTOR_FREE(&catalog->images);
     VECTOR_FREE(&catalog->views);
     VECTOR_FREE(&catalog->jitdumps);

@@ -22,7 +22,8 @@ struct namer_owner {
 /* What is known of an image without reading it. Plain data, so that it can be sent. */
 struct namer_facts {
     enum store_image_kind kind;
-    struct build_id build_id;
+    struct identity identity; /* Its checksums are known only if it is absent. */
+    bool is_absent, has_file_offsets, has_lines;
     struct namer_owner owner;
     int64_t modified_unix_s;
     uint32_t fingerprint; /* Of the file's start, which shows if it is overwritten in place. */
@@ -32,6 +33,7 @@ struct namer_image {
     char *path; /* NULL for an id that was never added. */
     struct namer_facts facts;
     struct mapped_elf file;
+    char *found_path;          /* Of that file, if the image is absent. */
     enum symbols_detail limit; /* Lowered each time that the image costs a helper its life. */
 };
 
@@ -51,6 +53,8 @@ struct namer_catalog {
     VECTOR(struct namer_view) views;
     VECTOR(struct namer_jitdump) jitdumps;
     struct string_table sources; /* Paths that have been dealt with. */
+    bool has_stored_code;
+    int stored_code; /* A file in memory, which questions about code point into. */
 };
 
 /* Looks at a file, if `descriptor` is not -1, and at a process, whose view it adds if that is new.
@@ -61,6 +65,9 @@ struct namer_facts namer_catalog_examine(struct namer_catalog *catalog,
 /* `descriptor` stays the caller's. */
 void namer_catalog_add_image(struct namer_catalog *catalog, uint32_t id, const char *path,
                              const struct namer_facts *facts, int descriptor);
+
+/* Replaces the file of an absent image. */
+void namer_catalog_give_file(struct namer_image *image, int descriptor);
 
 /* Whether the image's file still starts as it did when it was examined. */
 bool namer_catalog_is_unchanged(const struct namer_image *image);

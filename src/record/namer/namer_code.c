@@ -104,11 +104,25 @@ static void copier_free(struct copier *copier) {
     id_map_free(&copier->targets);
 }
 
+static const struct instruction_set *instruction_set_of(Elf *elf) {
+    GElf_Ehdr header;
+    return gelf_getehdr(elf, &header) ? instruction_set_of_elf(header.e_machine) : NULL;
+}
+
+static void describe(const struct instruction_set *set, struct symbols *symbols,
+                     struct store_code code, struct buffer *out) {
+    CLEANUP(copier_free) struct copier copier = {symbols, code};
+    add_instructions(&copier, set);
+    struct symbols_build build = symbols_find_build(symbols, code.address);
+    copier.code.name = copier.code.places.count ? copier.code.places.items[0].name : "";
+    copier.code.producer = build.producer;
+    copier.code.flags = build.is_optimised ? STORE_CODE_OPTIMISED : 0;
+    store_code_encode(&copier.code, out);
+}
+
 void namer_code_copy(struct namer_code *state, Elf *image, struct symbols *symbols,
                      const struct store_location *location, struct buffer *out) {
-    GElf_Ehdr header;
-    const struct instruction_set *set =
-        gelf_getehdr(image, &header) ? instruction_set_of_elf(header.e_machine) : NULL;
+    const struct instruction_set *set = instruction_set_of(image);
     uint64_t start, size;
     if (!set || !(symbols_find_extent(symbols, location->address, &start, &size) ||
                   find_unwind_entry(image, location->address, &start, &size)))
@@ -116,11 +130,13 @@ void namer_code_copy(struct namer_code *state, Elf *image, struct symbols *symbo
     const uint8_t *bytes = size <= STORE_CODE_MAX_BYTES ? find_bytes(image, start, size) : NULL;
     if (!bytes || !size || id_map_get(&state->copied, start) != ID_NONE) return;
     id_map_put(&state->copied, start, 0);
-    CLEANUP(copier_free) struct copier copier = {symbols, {set->architecture, start, bytes, size}};
-    add_instructions(&copier, set);
-    struct symbols_build build = symbols_find_build(symbols, start);
-    copier.code.name = copier.code.places.count ? copier.code.places.items[0].name : "";
-    copier.code.producer = build.producer;
-    copier.code.flags = build.is_optimised ? STORE_CODE_OPTIMISED : 0;
-    store_code_encode(&copier.code, out);
+    describe(set, symbols, (struct store_code){set->architecture, start, bytes, size}, out);
+}
+
+void namer_code_describe(Elf *debug_file, struct symbols *symbols, uint64_t address,
+                         const struct buffer *bytes, struct buffer *out) {
+    const struct instruction_set *set = instruction_set_of(debug_file);
+    if (set)
+        describe(set, symbols,
+                 (struct store_code){set->architecture, address, bytes->data, bytes->size}, out);
 }

@@ -15,3 +15,6 @@ struct namer_code {
  * extent is not known, it is too large, or it was copied before. */
 void namer_code_copy(struct namer_code *state, Elf *image, struct symbols *symbols,
                      const struct store_location *location, struct buffer *out);
+/* The same for code that is given, since a debug file has none. */
+void namer_code_describe(Elf *debug_file, struct symbols *symbols, uint64_t address,
+                         const struct buffer *bytes, struct buffer *out);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "marks/marks.h"
+#include "record/namer/namer_absent.h"
 #include "record/namer/namer_code.h"
 #include "record/namer/namer_downloads.h"
 #include "record/namer/namer_jit.h"
@@ -24,6 +25,7 @@ enum { MAX_DOWNLOADS = 2 };
 
 struct image_work {
     bool is_open, is_downloading, has_told_problem;
+    bool lacks_code; /* Its file is a debug file. */
     struct symbols *symbols;
     struct marks *marks; /* NULL if it has none. */
     struct namer_jit *jit;
@@ -42,6 +44,7 @@ struct helper {
     VECTOR(struct image_work) images;
     struct kernel_symbols *kernel;
     struct namer_downloads *downloads; /* NULL if no server is set. */
+    struct symbol_folders *folders;    /* NULL if none is given. */
     symbols_frames frames;
     VECTOR(struct place) places;
     struct arena place_texts;
@@ -77,8 +80,8 @@ static void embed_source(struct helper *helper, uint32_t id, const char *path) {
     if (namer_sources_read(catalog, helper->options, facts, path, source))
         namer_answer_put_source(&helper->out, path, &source->text,
                                 source->is_newer && !is_packaged);
-    else if (helper->downloads && facts->build_id.hex[0] && path[0] == '/')
-        namer_downloads_add(helper->downloads, id, facts->build_id.hex, path);
+    else if (helper->downloads && facts->identity.build_id.hex[0] && path[0] == '/')
+        namer_downloads_add(helper->downloads, id, facts->identity.build_id.hex, path);
 }
 
 /* Sends `helper->frames`. */
@@ -122,17 +125,31 @@ static enum store_naming naming_of(const struct symbols *symbols) {
 static enum store_naming open_elf(struct helper *helper, uint32_t id) {
     struct namer_image *image = &helper->catalog->images.items[id];
     struct image_work *work = &helper->images.items[id];
-    marks_close(TAKE(work->marks));
-    symbols_close(TAKE(work->symbols));
     if (!check_unchanged(helper, id)) return STORE_NAMING_NOTHING;
     mapped_elf_parse(&image->file);
-    struct debug_search search = {image->path,
+    struct debug_search search = {image->found_path && *image->path != '[' ? image->found_path
+                                                                           : image->path,
                                   namer_catalog_root(helper->catalog, &image->facts.owner),
-                                  work->downloaded, work->download_count};
+                                  work->downloaded, work->download_count, helper->folders};
     work->symbols = symbols_open(image->file.elf, &search, image->limit);
-    if (symbols_detail(work->symbols) != SYMBOLS_NOTHING)
-        work->marks = marks_open(image->file.elf, work->symbols);
+    if (symbols_detail(work->symbols) == SYMBOLS_NOTHING) return STORE_NAMING_NOTHING;
+    if (!work->lacks_code) work->marks = marks_open(image->file.elf, work->symbols);
+    /* So that its unstripped twin can be told later. */
+    if (!image->facts.is_absent && !*image->facts.identity.build_id.hex &&
+        symbols_detail(work->symbols) != SYMBOLS_LINES) {
+        struct identity identity = identity_of(image->file.elf);
+        namer_answer_put_checksums(&helper->out, id, &identity);
+    }
     return naming_of(work->symbols);
+}
+
+static enum store_naming open_absent(struct helper *helper, uint32_t id) {
+    struct namer_image *image = &helper->catalog->images.items[id];
+    struct image_work *work = &helper->images.items[id];
+    struct namer_finding finding = namer_absent_find(image, helper->folders, work->downloaded[0]);
+    namer_answer_put_finding(&helper->out, id, finding);
+    work->lacks_code = finding.kind != NAMER_FOUND_BINARY;
+    return image->file.bytes ? open_elf(helper, id) : STORE_NAMING_NOTHING;
 }
 
 static enum store_naming open_kernel(struct helper *helper, uint32_t id) {
@@ -146,7 +163,11 @@ static enum store_naming open_kernel(struct helper *helper, uint32_t id) {
 
 static bool start_download(struct helper *helper, uint32_t id) {
     struct image_work *work = &helper->images.items[id];
+    const struct namer_facts *facts = &helper->catalog->images.items[id].facts;
     const char *wanted = work->symbols ? symbols_wanted_build_id(work->symbols) : NULL;
+    if (facts->is_absent && !work->symbols && !work->download_count && !facts->has_lines &&
+        !facts->has_file_offsets && *facts->identity.build_id.hex)
+        wanted = facts->identity.build_id.hex;
     work->is_downloading = wanted && helper->downloads && work->download_count < MAX_DOWNLOADS;
     if (work->is_downloading) namer_downloads_add(helper->downloads, id, wanted, NULL);
     return work->is_downloading;
@@ -159,15 +180,17 @@ static void open_image(struct helper *helper, uint32_t id, bool may_download) {
     struct image_work *work = &helper->images.items[id];
     work->is_open = true;
     enum store_naming naming = STORE_NAMING_NOTHING;
-    if (image->limit == SYMBOLS_NOTHING) {
-        symbols_close(TAKE(work->symbols));
-    } else if (image->facts.kind == STORE_IMAGE_JIT) {
+    marks_close(TAKE(work->marks));
+    symbols_close(TAKE(work->symbols));
+    if (image->limit == SYMBOLS_NOTHING) return namer_answer_put_naming(&helper->out, id, naming);
+    if (image->facts.kind == STORE_IMAGE_JIT) {
         work->jit = memory_allocate(1, sizeof *work->jit);
         return;
     } else if (image->facts.kind == STORE_IMAGE_KERNEL) {
         naming = open_kernel(helper, id);
-    } else if (image->facts.kind == STORE_IMAGE_ELF && image->file.bytes) {
-        naming = open_elf(helper, id);
+    } else if (image->facts.is_absent ||
+               (image->facts.kind == STORE_IMAGE_ELF && image->file.bytes)) {
+        naming = image->facts.is_absent ? open_absent(helper, id) : open_elf(helper, id);
         if (may_download && start_download(helper, id)) return;
     } else {
         namer_answer_put_note(&helper->out, id,
@@ -176,6 +199,19 @@ static void open_image(struct helper *helper, uint32_t id, bool may_download) {
                               image->path);
     }
     namer_answer_put_naming(&helper->out, id, naming);
+}
+
+/* Gives a location its link-time addresses. False if its image cannot be read there. */
+static bool locate(struct helper *helper, struct store_location *location) {
+    uint64_t shift;
+    if (!helper->images.items[location->image].symbols ||
+        !check_unchanged(helper, location->image) ||
+        !namer_absent_shift(&helper->catalog->images.items[location->image], location->address,
+                            &shift))
+        return false;
+    location->address += shift;
+    location->function_address += shift;
+    return true;
 }
 
 static void find_in_elf(struct helper *helper, const struct store_location *location) {
@@ -192,13 +228,27 @@ static void find_in_elf(struct helper *helper, const struct store_location *loca
     work->has_told_problem = true;
 }
 
+static void copy_code(struct helper *helper, const struct namer_question *question,
+                      struct buffer *code) {
+    struct store_location location = question->location;
+    struct image_work *work = &helper->images.items[location.image];
+    Elf *elf = helper->catalog->images.items[location.image].file.elf;
+    CLEANUP(buffer_free) struct buffer stored = {0};
+    if (!locate(helper, &location)) return;
+    if (!work->lacks_code) {
+        namer_code_copy(&work->code, elf, work->symbols, &location, code);
+    } else if (question->code_size &&
+               pread(helper->catalog->stored_code, buffer_reserve(&stored, question->code_size),
+                     question->code_size, question->code_offset) == (ssize_t)question->code_size) {
+        stored.size = question->code_size;
+        namer_code_describe(elf, work->symbols, location.address, &stored, code);
+    }
+    namer_absent_shift_code(code, location.address - question->location.address);
+}
+
 static void answer_with_code(struct helper *helper, const struct namer_question *question) {
-    uint32_t id = question->location.image;
-    struct image_work *work = &helper->images.items[id];
     CLEANUP(buffer_free) struct buffer code = {0};
-    if (work->symbols && check_unchanged(helper, id))
-        namer_code_copy(&work->code, helper->catalog->images.items[id].file.elf, work->symbols,
-                        &question->location, &code);
+    copy_code(helper, question, &code);
     namer_answer_put_code(&helper->out, question->number, &code);
     if (helper->out.size > FLUSH_BYTES) flush(helper);
 }
@@ -237,8 +287,9 @@ static void ask(struct helper *helper, const struct namer_question *question) {
     if (question->wants_code) return answer_with_code(helper, question);
     if (question->place_size) return answer_for_place(helper, question);
     helper->frames.count = 0;
-    if (work->symbols && check_unchanged(helper, id)) {
-        find_in_elf(helper, location);
+    struct store_location linked = *location;
+    if (locate(helper, &linked)) {
+        find_in_elf(helper, &linked);
     } else if (image->facts.kind == STORE_IMAGE_KERNEL && image->limit != SYMBOLS_NOTHING) {
         kernel_symbols_find(helper->kernel, location->address, &helper->frames);
     }
@@ -373,10 +424,15 @@ static bool wait_for_work(struct helper *helper) {
     return watched[0].revents;
 }
 
+static void count_step(void *progress) {
+    ((struct namer_progress *)progress)->steps++;
+}
+
 void namer_helper_run(struct namer_catalog *catalog, const struct namer_options *options,
                       int requests, int answers, struct namer_progress *progress) {
     struct helper helper = {catalog, options, progress, requests, answers};
     helper.downloads = namer_downloads_new();
+    helper.folders = symbol_folders_new(options->symbol_paths, count_step, progress);
     track_catalog(&helper);
     while (!helper.recorder_is_gone && (!helper.finishing || is_downloading(&helper))) {
         if (wait_for_work(&helper)) take_request(&helper);

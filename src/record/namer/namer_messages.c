@@ -122,6 +122,21 @@ void namer_answer_put_code(struct buffer *out, uint32_t question, const struct b
     end_answer(out, start);
 }
 
+void namer_answer_put_checksums(struct buffer *out, uint32_t image,
+                                const struct identity *identity) {
+    size_t start = begin_answer(out, NAMER_ANSWER_CHECKSUMS, image);
+    buffer_put_varint(out, identity->contents);
+    buffer_put_varint(out, identity->debug_link);
+    end_answer(out, start);
+}
+
+void namer_answer_put_finding(struct buffer *out, uint32_t image, struct namer_finding finding) {
+    size_t start = begin_answer(out, NAMER_ANSWER_FINDING, image);
+    buffer_put_u8(out, (uint8_t)finding.kind);
+    buffer_put_string(out, finding.path);
+    end_answer(out, start);
+}
+
 void namer_answer_put_done(struct buffer *out) {
     begin_answer(out, NAMER_ANSWER_DONE, 0);
 }

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "record/namer/namer.h"
 #include "record/namer/namer_catalog.h"
 #include "record/namer/namer_places.h"
 
@@ -22,9 +23,10 @@ enum namer_request_type {
 struct namer_question {
     uint32_t number; /* Counts the questions, and comes back with the answer. */
     struct store_location location;
-    bool wants_code;     /* Of the function there, and not its frames. */
-    uint16_t place_size; /* Of its description in the request's `places`, or 0. */
-    uint32_t place;      /* For the helper: where it has kept that. */
+    bool wants_code;                 /* Of the function there, and not its frames. */
+    uint16_t place_size;             /* Of its description in the request's `places`, or 0. */
+    uint32_t place;                  /* For the helper: where it has kept that. */
+    uint32_t code_offset, code_size; /* In the catalog's stored code. */
 };
 
 enum { NAMER_QUESTIONS_PER_REQUEST = 256 };
@@ -57,6 +59,8 @@ enum namer_answer_type {
     NAMER_ANSWER_SOURCE,       /* The path as a string, then the text. */
     NAMER_ANSWER_NEWER_SOURCE, /* The same, for a file that changed after the build. */
     NAMER_ANSWER_CODE,         /* To a question: the encoding of store/code.h, or nothing. */
+    NAMER_ANSWER_CHECKSUMS,    /* On an image: those of its identity, as varints. */
+    NAMER_ANSWER_FINDING,      /* On an image: an enum namer_found in one byte, and a path. */
     NAMER_ANSWER_DONE,
 };
 
@@ -73,6 +77,9 @@ __attribute__((format(printf, 3, 4))) void namer_answer_put_note(struct buffer *
 void namer_answer_put_source(struct buffer *out, const char *path, const struct buffer *text,
                              bool is_newer);
 void namer_answer_put_code(struct buffer *out, uint32_t question, const struct buffer *code);
+void namer_answer_put_checksums(struct buffer *out, uint32_t image,
+                                const struct identity *identity);
+void namer_answer_put_finding(struct buffer *out, uint32_t image, struct namer_finding finding);
 void namer_answer_put_done(struct buffer *out);
 
 /* Steps over the next answer, if all of it has come. */

@@ -6,6 +6,7 @@
 #include "image/file_view.h"
 #include "symbols/source_path.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
 #include <string.h>
@@ -89,6 +90,11 @@ bool namer_sources_read(const struct namer_catalog *catalog, const struct namer_
         if (moved && read_source(file_view_open(FILE_VIEW_OWN, moved), image, source)) return true;
     }
     if (path[0] != '/') return false;
+    for (size_t i = 0; i < options->symbol_paths.count; i++) {
+        AUTO_CLOSE int sysroot =
+            open(options->symbol_paths.items[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (sysroot >= 0 && read_source(file_view_open(sysroot, path), image, source)) return true;
+    }
     const struct namer_owner *owner = &image->owner;
     int root = namer_catalog_root(catalog, owner);
     if (read_source(open_as(owner->user, owner->group, root, path), image, source)) return true;

@@ -15,7 +15,8 @@ struct namer_source {
 
 bool namer_sources_is_source_name(const char *path);
 
-/* Looks where the source maps say, then in the process's view, then in ours. */
+/* Looks where the source maps say, then under the symbol paths, then in the process's view, then in
+ * ours. */
 bool namer_sources_read(const struct namer_catalog *catalog, const struct namer_options *options,
                         const struct namer_facts *image, const char *path,
                         struct namer_source *source);

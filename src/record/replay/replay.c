@@ -18,6 +18,7 @@ static void allow_many_files(void) {
 struct replay *replay_new(struct stack_table *stacks, const struct replay_host *host) {
     struct replay *replay = memory_allocate(1, sizeof *replay);
     replay->host = *host;
+    if (host->naming) replay->folders = symbol_folders_new(host->naming->symbol_paths, NULL, NULL);
     replay->stacks = stacks;
     replay->images.writer = stacks->writer;
     replay->walker = (struct stack_walker){&replay->images, stacks, MAX_FRAMES};
@@ -58,8 +59,7 @@ static struct recorded_image *image_of(struct replay *replay, const struct repla
     uint32_t place = string_table_intern(&replay->file_keys, key);
     if (place < replay->files.count) return replay->files.items[place].image;
     struct image *file = NULL;
-    enum replay_proof proof =
-        is_in_kernel ? REPLAY_MISSING : replay_find_file(&replay->host, map, &file);
+    enum replay_proof proof = is_in_kernel ? REPLAY_MISSING : replay_find_file(replay, map, &file);
     struct recorded_image *image =
         images_add_found(&replay->images, mapped_file_path(&(struct event_map){.path = map->path}),
                          &map->build_id, file, cpu);
@@ -203,5 +203,6 @@ void replay_free(struct replay *replay) {
     string_table_free(&replay->file_keys);
     stack_walker_free(&replay->walker);
     images_free(&replay->images);
+    symbol_folders_free(replay->folders);
     free(replay);
 }

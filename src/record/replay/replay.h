@@ -16,6 +16,7 @@ struct replay_host {
     struct timespec ended;       /* The recording was over by then. Zero if not known. */
     const char *const *binaries; /* More files to try. */
     size_t binary_count;
+    const struct namer_options *naming; /* Its symbol paths are searched too. May be NULL. */
 };
 
 struct replay_map {

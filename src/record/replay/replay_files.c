@@ -10,20 +10,13 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
-enum { MOST_PROC_BYTES = 4 << 20, SHORT_ID_DIGITS = 40 };
-
-/* Older perf keeps 20 bytes of every id, padded with zeros or cut. */
-static bool is_same_id(const char *recorded, const char *found) {
-    size_t size = MIN(strlen(recorded), strlen(found));
-    if (!size || strncmp(recorded, found, size) != 0) return false;
-    if (found[size]) return size == SHORT_ID_DIGITS;
-    return !recorded[size + strspn(recorded + size, "0")];
-}
+enum { MOST_PROC_BYTES = 4 << 20 };
 
 /* Takes `candidate`, which may be NULL. */
 static bool accept_by_id(struct image *candidate, const struct replay_map *map,
                          struct image **file) {
-    if (candidate && is_same_id(map->build_id.hex, candidate->build_id.hex)) *file = candidate;
+    if (candidate && identity_is_same_id(map->build_id.hex, candidate->build_id.hex))
+        *file = candidate;
     else image_close(candidate);
     return *file;
 }
@@ -52,15 +45,18 @@ static struct image *open_cached(const struct replay_map *map) {
     return open_path(path);
 }
 
-static enum replay_proof find_by_id(const struct replay_host *host, const struct replay_map *map,
+static enum replay_proof find_by_id(const struct replay *replay, const struct replay_map *map,
                                     struct image **file) {
+    const struct replay_host *host = &replay->host;
     for (size_t i = 0; i < host->binary_count; i++)
         if (accept_by_id(open_path(host->binaries[i]), map, file)) return REPLAY_BY_BUILD_ID;
     struct image *candidate = open_mapped(map);
     enum replay_proof failure = candidate ? REPLAY_OTHER_BUILD : REPLAY_MISSING;
     if (accept_by_id(candidate, map, file) || accept_by_id(open_cached(map), map, file))
         return REPLAY_BY_BUILD_ID;
-    return failure;
+    const char *found =
+        symbol_folders_find(replay->folders, &(struct identity){map->build_id}, map->path).binary;
+    return found && accept_by_id(open_path(found), map, file) ? REPLAY_BY_BUILD_ID : failure;
 }
 
 bool replay_is_later(struct timespec time, struct timespec bound) {
@@ -84,10 +80,11 @@ static bool is_same_inode(const struct replay_host *host, const struct replay_ma
     return has_generation || host->ended.tv_sec;
 }
 
-enum replay_proof replay_find_file(const struct replay_host *host, const struct replay_map *map,
+enum replay_proof replay_find_file(const struct replay *replay, const struct replay_map *map,
                                    struct image **file) {
+    const struct replay_host *host = &replay->host;
     *file = NULL;
-    if (*map->build_id.hex) return find_by_id(host, map, file);
+    if (*map->build_id.hex) return find_by_id(replay, map, file);
     struct image *candidate = host->is_this_host ? open_mapped(map) : NULL;
     if (!candidate) return host->is_this_host ? REPLAY_MISSING : REPLAY_UNPROVEN;
     if (*map->path == '/' ? is_same_inode(host, map, candidate->descriptor)
@@ -125,8 +122,9 @@ static uint64_t running_kernel_address(const char *symbol) {
 bool replay_find_kernel(const struct replay_host *host, const struct replay_map *map,
                         uint64_t *shift) {
     const char *bracket = strchr(map->path, ']');
-    bool is_same = *map->build_id.hex ? is_same_id(map->build_id.hex, running_kernel_id().hex)
-                                      : host->has_this_kernel;
+    bool is_same = *map->build_id.hex
+                       ? identity_is_same_id(map->build_id.hex, running_kernel_id().hex)
+                       : host->has_this_kernel;
     if (!is_same || !bracket || !map->file_offset) return false;
     uint64_t address = running_kernel_address(bracket + 1);
     *shift = address - map->file_offset;

@@ -23,10 +23,12 @@ static void note_files(struct replay *replay, enum replay_proof proof, const cha
 }
 
 static void write_notes(struct replay *replay) {
-    note_files(replay, REPLAY_OTHER_BUILD, "No names for ",
-               ": another build is there now. Give the recorded one with --binary PATH.");
+    note_files(
+        replay, REPLAY_OTHER_BUILD, "No names for ",
+        ": another build is there now. Give the recorded one with --binary PATH or --symbols DIR.");
     note_files(replay, REPLAY_MISSING, "No names for ",
-               ": not found here. Give each with --binary PATH, or import the text of `perf "
+               ": not found here. Give each with --binary PATH or --symbols DIR, or import the "
+               "text of `perf "
                "script` from where it was recorded.");
     note_files(replay, REPLAY_UNPROVEN, "No names for ",
                ": the file has no build id to prove a binary by. Record with `perf record "
@@ -107,7 +109,9 @@ static enum store_naming name_jit(struct replay *replay, const struct recorded_i
 
 void replay_finish(struct replay *replay) {
     struct stack_table *stacks = replay->stacks;
-    struct namer *namer = namer_new(&(struct namer_options){.embed_sources = true}, stacks->writer);
+    struct namer_options options = {.embed_sources = true};
+    if (replay->host.naming) options = *replay->host.naming;
+    struct namer *namer = namer_new(&options, stacks->writer);
     CLEANUP(id_map_free) struct id_map nameable = {0};
     write_notes(replay);
     VECTOR_FOR_EACH (each, &replay->images.all) {

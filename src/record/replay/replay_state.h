@@ -27,6 +27,7 @@ struct replay_process {
 
 struct replay {
     struct replay_host host;
+    struct symbol_folders *folders;
     struct stack_table *stacks;
     struct images images;
     struct stack_walker walker;
@@ -42,7 +43,7 @@ struct replay {
 /* Nothing is later than a bound of zero. */
 bool replay_is_later(struct timespec time, struct timespec bound);
 /* `file` is NULL unless the proof is one of the first two. */
-enum replay_proof replay_find_file(const struct replay_host *host, const struct replay_map *map,
+enum replay_proof replay_find_file(const struct replay *replay, const struct replay_map *map,
                                    struct image **file);
 /* Whether the running kernel is the one that was mapped, and its addresses can be seen. */
 bool replay_find_kernel(const struct replay_host *host, const struct replay_map *map,
