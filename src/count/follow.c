@@ -63,7 +63,7 @@ void server_follow_exec(struct server *server) {
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, server->tid, 0, &registers) || !tracee_is_native(&registers))
         server_leave_out(server, "it is a 32-bit program");
-    else if (exec_again_if_privileged(server->tid, &registers))
+    else if (exec_again_if_privileged(&(struct stop){.tid = server->tid}))
         server_leave_out(server, "it is setuid or has capabilities");
     else server_patch_held(server, NULL, 0);
     ptrace(PTRACE_DETACH, server->tid, 0, 0);

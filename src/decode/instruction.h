@@ -34,6 +34,10 @@ enum instruction_effect {
     EFFECT_LOAD,  /* destination = the word at source + amount */
     EFFECT_ALIGN, /* destination is rounded down to a multiple of amount */
     EFFECT_LEAVE, /* The stack pointer takes the frame pointer, which is then popped. */
+    /* Only ARM64 has the rest. */
+    EFFECT_STORE,    /* The word at source + amount = destination, which may be CPU_NO_REGISTER */
+    EFFECT_CONSTANT, /* destination = amount */
+    EFFECT_SUM,      /* destination = source + amount * second */
 };
 
 struct instruction {
@@ -42,7 +46,12 @@ struct instruction {
     enum instruction_target target_kind;
     uint64_t target;
     enum instruction_effect effect;
-    uint8_t destination, source;
+    uint8_t destination, source; /* On ARM64, `source` is also what a jump or a return goes by. */
+    /* ARM64 may load or store `second` in the following word too, and then advance `source`. Either
+     * register of a pair may be CPU_NO_REGISTER. */
+    bool is_pair;
+    uint8_t second;
+    int32_t advance;
     int64_t amount;
     uint64_t written; /* A bit for each register changed. Calls and returns leave out their own. */
 };

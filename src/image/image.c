@@ -10,6 +10,9 @@ const struct cpu *image_cpu_of(Elf *elf) {
     if (!gelf_getehdr(elf, &header)) return NULL;
     if (header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64)
         return cpu_get(CPU_X86_64);
+    if (header.e_machine == EM_AARCH64 && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+        header.e_ident[EI_DATA] == ELFDATA2LSB)
+        return cpu_get(CPU_ARM64);
     return header.e_machine == EM_386 ? cpu_get(CPU_X86_32) : NULL;
 }
 

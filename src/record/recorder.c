@@ -109,7 +109,7 @@ static struct process *process_for(struct recorder *recorder, const struct event
     if (recorder->usage)
         usage_add_process(recorder->usage, process->id, process->pid,
                           run_time_ns(recorder, event->time_ns));
-    process->cpu = parent ? parent->process->cpu : cpu_get(CPU_X86_64);
+    process->cpu = parent ? parent->process->cpu : cpu_get(CPU_NATIVE);
     if (parent) address_space_copy(&process->space, &parent->process->space);
     return process;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "sampler/proc.h"
+#include "sampler/system_calls.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -9,20 +10,23 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-/* Newer than the oldest headers that dwell builds with. The same on every architecture. */
-enum { NR_EPOLL_PWAIT2 = 441, NR_FUTEX_WAITV = 449, NR_FUTEX_WAIT = 455 };
 
 void blocked_call_registers(pid_t tid, const struct thread_call *call, struct event_stack *stack) {
     static const uint8_t argument_registers[CPU_KIND_COUNT][THREAD_SYSTEM_CALL_ARGUMENTS] = {
         [CPU_X86_64] = {X86_64_RDI, X86_64_RSI, X86_64_RDX, X86_64_R10, X86_64_R8, X86_64_R9},
         [CPU_X86_32] = {X86_32_EBX, X86_32_ECX, X86_32_EDX, X86_32_ESI, X86_32_EDI, X86_32_EBP},
+        [CPU_ARM64] = {0, 1, 2, 3, 4, 5},
     };
     bool wide = (call->stack_pointer | call->program_counter) > UINT32_MAX;
-    const struct cpu *cpu = stack->cpu = wide ? cpu_get(CPU_X86_64) : proc_read_cpu(tid);
+    const struct cpu *cpu = stack->cpu = wide ? cpu_get(CPU_NATIVE) : proc_read_cpu(tid);
+    /* As for a running thread, a 32-bit ARM program is said to be at an address with no code. */
+    if (!cpu) {
+        stack->cpu = cpu_get(CPU_NATIVE);
+        stack->registers = (struct registers){.known = CPU_BIT(stack->cpu->register_count) - 1};
+        return;
+    }
     stack->registers.known = 0;
     for (int i = 0; call->number >= 0 && i < THREAD_SYSTEM_CALL_ARGUMENTS; i++)
         registers_set(&stack->registers, argument_registers[cpu->kind][i], call->arguments[i]);
@@ -104,6 +108,9 @@ static long widen_number(long number) {
 }
 
 long blocked_call_number(const struct cpu *cpu, const struct thread_call *call) {
+    /* The numbers of 32-bit ARM are not known here. */
+    if (cpu->kind == CPU_ARM64 && (call->stack_pointer | call->program_counter) <= UINT32_MAX)
+        return -1;
     return cpu->kind == CPU_X86_32 ? widen_number(call->number) : call->number;
 }
 

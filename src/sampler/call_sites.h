@@ -6,8 +6,6 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { CALL_INSTRUCTION_BYTES = 2 };
-
 struct call_site_list {
     uint64_t *items; /* The address after each instruction. */
     size_t count, capacity;

@@ -4,12 +4,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "sampler/proc.h"
+#include "sampler/stop_cpu.h"
+#include "sampler/system_calls.h"
 
 #include <elf.h>
 #include <limits.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
@@ -36,17 +37,21 @@ static bool names_program(pid_t pid, uint64_t address, const struct stat *progra
 static uint64_t find_system_call_instruction(pid_t pid, uint64_t vdso) {
     uint8_t code[VDSO_BYTES];
     ssize_t size = proc_read_memory(pid, vdso, code, sizeof code);
-    const uint8_t *found = size > 0 ? memmem(code, (size_t)size, "\x0f\x05", 2) : NULL;
-    return found ? vdso + (uint64_t)(found - code) : 0;
+    for (ssize_t at = 0; at + SYSTEM_CALL_BYTES <= size; at += SYSTEM_CALL_ALIGNMENT)
+        if (!memcmp(code + at, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES))
+            return vdso + (uint64_t)at;
+    return 0;
 }
 
-bool exec_again_if_privileged(pid_t pid, struct user_regs_struct *registers) {
+bool exec_again_if_privileged(struct stop *stop) {
+    pid_t pid = stop->tid;
     AUTO_FREE char *program_path = memory_format("/proc/%d/exe", pid);
     AUTO_FREE char *vector_path = memory_format("/proc/%d/auxv", pid);
     CLEANUP(buffer_free) struct buffer vector = {0};
     struct stat program;
     /* Under root's tracing a program keeps its privileges. */
-    if (!geteuid()) return false;
+    if (!geteuid() || !stop_cpu_read(stop)) return false;
+    uint64_t top = stop->call.stack_pointer;
     if (stat(program_path, &program) ||
         (!(program.st_mode & (S_ISUID | S_ISGID)) &&
          getxattr(program_path, "security.capability", NULL, 0) <= 0))
@@ -56,19 +61,19 @@ bool exec_again_if_privileged(pid_t pid, struct user_regs_struct *registers) {
     uint64_t instruction =
         find_system_call_instruction(pid, auxiliary_value(&vector, AT_SYSINFO_EHDR));
     if (!instruction || !names_program(pid, name, &program) ||
-        proc_read_memory(pid, registers->rsp, &argument_count, sizeof argument_count) < 0)
+        proc_read_memory(pid, top, &argument_count, sizeof argument_count) < 0)
         return false;
-    /* The first exec has yet to store its result in rax, so let it come to its end. */
+    /* The first exec has yet to store its result, so let it come to its end. */
     siginfo_t status;
     if (ptrace(PTRACE_SYSCALL, pid, 0, 0) ||
         waitid(P_PID, (id_t)pid, &status, WEXITED | WNOWAIT | __WALL) ||
         status.si_code != CLD_TRAPPED)
         return false;
     /* A new program's stack starts with the count, the arguments, a null and the environment. */
-    registers->rip = instruction;
-    registers->rax = SYS_execve;
-    registers->rdi = name;
-    registers->rsi = registers->rsp + sizeof(uint64_t);
-    registers->rdx = registers->rsi + (argument_count + 1) * sizeof(uint64_t);
-    return !ptrace(PTRACE_SETREGS, pid, 0, registers);
+    uint64_t arguments = top + sizeof(uint64_t);
+    uint64_t environment = arguments + (argument_count + 1) * sizeof(uint64_t);
+    return stop_cpu_begin_call(stop,
+                               &(struct thread_call){.number = SYS_execve,
+                                                     .arguments = {name, arguments, environment},
+                                                     .program_counter = instruction});
 }

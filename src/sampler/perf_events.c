@@ -3,8 +3,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "sampler/perf_registers.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
@@ -48,25 +48,13 @@ static struct perf_event_attr common_attributes(uint32_t type, uint64_t config) 
 static void ask_for_stacks(const struct perf_events *events, struct perf_event_attr *attributes) {
     attributes->sample_type |= PERF_SAMPLE_ID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (events->kernel_frames) attributes->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attributes->sample_regs_user = (CPU_BIT(PERF_REG_X86_IP + 1) - 1) |
-                                   (CPU_BIT(PERF_REG_X86_R15 + 1) - CPU_BIT(PERF_REG_X86_R8));
+    attributes->sample_regs_user = perf_registers_mask(CPU_NATIVE);
     attributes->sample_stack_user = events->stack_copy_bytes;
 }
 
 void perf_events_registers(uint64_t abi, const uint64_t values[PERF_REGISTER_COUNT],
                            struct event_stack *stack) {
-    static const uint8_t numbers[CPU_KIND_COUNT][PERF_REGISTER_COUNT] = {
-        [CPU_X86_64] = {X86_64_RAX, X86_64_RBX, X86_64_RCX, X86_64_RDX, X86_64_RSI, X86_64_RDI,
-                        X86_64_RBP, X86_64_RSP, X86_64_RIP, X86_64_R8, X86_64_R9, X86_64_R10,
-                        X86_64_R11, X86_64_R12, X86_64_R13, X86_64_R14, X86_64_R15},
-        [CPU_X86_32] = {X86_32_EAX, X86_32_EBX, X86_32_ECX, X86_32_EDX, X86_32_ESI, X86_32_EDI,
-                        X86_32_EBP, X86_32_ESP, X86_32_EIP},
-    };
-    const struct cpu *cpu = cpu_get(abi == PERF_SAMPLE_REGS_ABI_32 ? CPU_X86_32 : CPU_X86_64);
-    stack->cpu = cpu;
-    stack->registers.known = 0;
-    for (unsigned i = 0; i <= cpu->program_counter; i++)
-        registers_set(&stack->registers, numbers[cpu->kind][i], values[i]);
+    perf_registers_read(CPU_X86_64, abi, values, stack);
 }
 
 static struct perf_event_attr dummy_attributes(void) {
@@ -169,6 +157,7 @@ static void plan_fault_samples(struct perf_events *events, uint32_t frequency_hz
  */
 static int map_ring(struct perf_events *events, struct perf_cpu *cpu, enum perf_ring_kind kind,
                     size_t size, size_t record_bytes) {
+    size = MAX(size, (size_t)getpagesize());
     struct perf_event_attr attributes = dummy_attributes();
     attributes.disabled = attributes.watermark = true;
     /* A mapped file has to be opened at once, before the program can delete it. */
@@ -344,7 +333,7 @@ static struct perf_event_attr breakpoint_attributes(const struct perf_events *ev
     struct perf_event_attr attributes = common_attributes(PERF_TYPE_BREAKPOINT, 0);
     attributes.bp_type = HW_BREAKPOINT_X;
     attributes.bp_addr = address;
-    attributes.bp_len = sizeof(long);
+    attributes.bp_len = CPU_NATIVE == CPU_ARM64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
     attributes.sample_period = 1;
     attributes.sample_type |= PERF_SAMPLE_ID;
     attributes.disabled = is_leader;

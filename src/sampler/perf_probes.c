@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "sampler/call_sites.h"
 #include "sampler/perf_state.h"
+#include "sampler/system_calls.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -114,7 +115,7 @@ static bool arm_afresh(struct perf_events *events, pid_t tid, uint32_t cpu, stru
     pair->address = address;
     pair->after = perf_events_open_breakpoint(events, tid, cpu, address, -1, &pair->after_id);
     if (pair->after < 0) return false;
-    pair->before = perf_events_open_breakpoint(events, tid, cpu, address - CALL_INSTRUCTION_BYTES,
+    pair->before = perf_events_open_breakpoint(events, tid, cpu, address - SYSTEM_CALL_BYTES,
                                                pair->after, &pair->before_id);
     return pair->armed = pair->before >= 0 && !ioctl(pair->after, PERF_EVENT_IOC_REFRESH, 1);
 }

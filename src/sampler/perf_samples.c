@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "sampler/perf_registers.h"
 #include "sampler/perf_state.h"
 #include "sampler/proc.h"
+#include "sampler/system_calls.h"
 
 #include <sys/uio.h>
 
@@ -96,12 +98,12 @@ static void read_kernel_frames(struct cursor *body, struct event_stack *stack) {
 static void read_user_stack(struct cursor *body, struct sample *sample) {
     uint64_t abi = cursor_u64(body);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
-    const void *values = cursor_bytes(body, PERF_REGISTER_COUNT * sizeof(uint64_t));
+    const void *values = cursor_bytes(body, cpu_get(CPU_NATIVE)->register_count * sizeof(uint64_t));
     uint64_t room = cursor_u64(body);
     const uint8_t *bytes = cursor_bytes(body, room);
     uint64_t copied = room ? cursor_u64(body) : 0;
     if (body->failed) return;
-    perf_events_registers(abi, values, &sample->stack);
+    perf_registers_read(CPU_NATIVE, abi, values, &sample->stack);
     uint64_t start = sample->stack.registers.values[sample->stack.cpu->stack_pointer];
     sample->view = sample->copy = (struct stack_view){start, bytes, MIN(copied, room), move};
 }
@@ -125,12 +127,19 @@ static void prepare_stack(struct perf_sampler *perf, struct perf_thread *thread,
     process_vm_readv(thread->tid, &bytes, 1, pages, ARRAY_LENGTH(pages), 0);
 }
 
-/* The instruction for a 64-bit system call leaves its return address in rcx. */
-static uint64_t system_call_just_left(const struct event_stack *stack) {
-    const uint64_t *values = stack->registers.values;
+/* On x86-64 the instruction for a system call leaves its return address in rcx. On ARM64 the code
+ * has to be read, which is worth it only in the kernel or for probes. */
+static uint64_t system_call_just_left(const struct sample *sample, bool in_kernel) {
+    const struct cpu *cpu = sample->stack.cpu;
+    if (!cpu || cpu->kind != CPU_NATIVE) return 0;
+    const uint64_t *values = sample->stack.registers.values, address = values[cpu->program_counter];
+    if (cpu->kind == CPU_X86_64) return values[X86_64_RCX] == address ? address : 0;
+    char code[SYSTEM_CALL_BYTES];
     bool left =
-        stack->cpu && stack->cpu->kind == CPU_X86_64 && values[X86_64_RCX] == values[X86_64_RIP];
-    return left ? values[X86_64_RIP] : 0;
+        (in_kernel || sample->thread->probe) &&
+        proc_read_memory(sample->thread->tid, address - sizeof code, code, sizeof code) > 0 &&
+        !memcmp(code, SYSTEM_CALL_INSTRUCTION, sizeof code);
+    return left ? address : 0;
 }
 
 static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
@@ -139,8 +148,9 @@ static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
     tick_model_observe(&thread->ticks[thread->cpu][timer], perf->events.periods_ns[timer]);
     if (sample->copy.start && !perf->events.per_cpu)
         prepare_stack(perf, thread, sample->copy.start);
-    perf_probe_count_tick(perf, thread, in_kernel && system_call_just_left(&sample->stack));
-    perf_probe_note_call(thread, system_call_just_left(&sample->stack));
+    uint64_t call = system_call_just_left(sample, in_kernel);
+    perf_probe_count_tick(perf, thread, in_kernel && call);
+    perf_probe_note_call(thread, call);
     struct event event = perf_event_of(perf, thread, EVENT_TICK);
     event.tick.kind = in_kernel ? TICK_SYSTEM : TICK_USER;
     event.tick.stack = &sample->stack;
@@ -190,6 +200,8 @@ void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *
                             .is_count = is_count};
     if (perf->events.kernel_frames) read_kernel_frames(&body, &sample.stack);
     read_user_stack(&body, &sample);
+    /* Until a call ends, that holds an argument, which could be taken for its result. */
+    if (CPU_NATIVE == CPU_ARM64 && in_kernel) sample.stack.registers.known &= ~CPU_BIT(ARM64_X0);
     if (source < PERF_TIMER_COUNT) {
         send_tick(&sample, source, in_kernel);
     } else if (is_count) {
@@ -200,6 +212,6 @@ void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *
         send_cause(&sample, claim_ns);
     } else {
         uint64_t claim_ns = perf_probe_hit(thread, id);
-        if (system_call_just_left(&sample.stack)) send_cause(&sample, claim_ns);
+        if (system_call_just_left(&sample, in_kernel)) send_cause(&sample, claim_ns);
     }
 }

@@ -63,6 +63,21 @@ uid_t proc_read_owner(pid_t tid) {
     return (uid_t)read_status_number(tid, "\nUid:", -1);
 }
 
+static uint64_t signal_set(const char *status, const char *label) {
+    const char *field = strstr(status, label);
+    return field ? strtoull(field + strlen(label), NULL, 16) : 0;
+}
+
+bool proc_read_signals(pid_t tid, struct proc_signals *signals) {
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (read_thread_file(tid, tid, "status", &text)) return false;
+    const char *status = (char *)text.data;
+    *signals =
+        (struct proc_signals){signal_set(status, "\nSigPnd:") | signal_set(status, "\nShdPnd:"),
+                              signal_set(status, "\nSigBlk:"), signal_set(status, "\nSigCgt:")};
+    return true;
+}
+
 void proc_list_threads(pid_t pid, struct pid_list *tids) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
@@ -156,5 +171,6 @@ const struct cpu *proc_read_cpu(pid_t tid) {
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     bool narrow = descriptor >= 0 && read(descriptor, identity, EI_NIDENT) == EI_NIDENT &&
                   identity[EI_CLASS] == ELFCLASS32;
-    return cpu_get(narrow ? CPU_X86_32 : CPU_X86_64);
+    if (!narrow) return cpu_get(CPU_NATIVE);
+    return CPU_NATIVE == CPU_X86_64 ? cpu_get(CPU_X86_32) : NULL;
 }

@@ -27,6 +27,13 @@ pid_t proc_read_process(pid_t tid);
 /* The thread's real user, or -1. */
 uid_t proc_read_owner(pid_t tid);
 
+/* Signal 1 is the lowest bit of each. */
+struct proc_signals {
+    uint64_t pending, blocked, caught;
+};
+
+bool proc_read_signals(pid_t tid, struct proc_signals *signals);
+
 struct pid_list {
     pid_t *items;
     size_t count, capacity;
@@ -65,5 +72,5 @@ void proc_send_name(pid_t pid, pid_t tid, uint64_t time_ns, struct event_sink *s
 /* Returns how many bytes could be read, or -1 with errno set. */
 ssize_t proc_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
 
-/* The kind of program that the thread runs. */
+/* The kind of program that the thread runs. NULL for 32-bit ARM, which dwell does not know. */
 const struct cpu *proc_read_cpu(pid_t tid);

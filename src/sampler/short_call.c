@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "sampler/stop.h"
 
 #include <fcntl.h>
 #include <linux/major.h>
@@ -19,7 +20,8 @@ enum { ZERO_MINOR = 5, RANDOM_MINOR = 8, URANDOM_MINOR = 9 };
 
 static enum short_call finish(pid_t tid, uint64_t address, uint64_t size, bool with_zeros,
                               int64_t *result) {
-    if (size - (uint64_t)*result > MAX_FINISHED_BYTES) return SHORT_CALL_CUT;
+    if (size - (uint64_t)*result > MAX_FINISHED_BYTES || address == STOP_LOST_ARGUMENT)
+        return SHORT_CALL_CUT;
     AUTO_FREE uint8_t *bytes = memory_allocate(PIECE_BYTES, 1);
     while ((uint64_t)*result < size) {
         size_t piece = MIN(size - (uint64_t)*result, PIECE_BYTES);

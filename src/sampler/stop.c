@@ -4,16 +4,13 @@
 #include "sampler/exec_again.h"
 #include "sampler/seize.h"
 #include "sampler/short_call.h"
+#include "sampler/stop_cpu.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* The kernel's own result for "restart the call, unless a signal handler runs". */
-enum { ERESTARTNOHAND = 514, X86_32_CODE_SEGMENT = 0x23, X86_32_NR_CLOSE = 6 };
 
 int stop_request(struct stop *stop, pid_t pid, pid_t tid, bool others_pending) {
     *stop = (struct stop){.pid = pid, .tid = tid};
@@ -47,10 +44,10 @@ static enum stop_state check_once(struct stop *stop) {
     /* After a change of id, the kernel refuses every request until the news has been collected. */
     if (event == PTRACE_EVENT_EXEC)
         waitid(P_PID, (id_t)stop->tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
-    /* This fails if it has just been killed, and then it may stop once more, at its exit. */
-    if (ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->registers)) return STOP_PENDING;
-    stop->signal = event ? 0 : status.si_status;
     stop->after_exec = event == PTRACE_EVENT_EXEC;
+    /* This fails if it has just been killed, and then it may stop once more, at its exit. */
+    if (!stop_cpu_read(stop)) return STOP_PENDING;
+    stop->signal = event ? 0 : status.si_status;
     return STOP_HELD;
 }
 
@@ -66,70 +63,33 @@ enum stop_state stop_check(struct stop *stop, uint64_t patience_ns) {
     }
 }
 
-static bool is_narrow(const struct stop *stop) {
-    return stop->registers.cs == X86_32_CODE_SEGMENT;
-}
-
-void stop_registers(const struct stop *stop, struct event_stack *stack) {
-    const struct user_regs_struct *from = &stop->registers;
-    stack->cpu = cpu_get(is_narrow(stop) ? CPU_X86_32 : CPU_X86_64);
-    if (is_narrow(stop))
-        stack->registers =
-            (struct registers){{from->rax, from->rcx, from->rdx, from->rbx, from->rsp, from->rbp,
-                                from->rsi, from->rdi, from->rip}};
-    else
-        stack->registers =
-            (struct registers){{from->rax, from->rdx, from->rcx, from->rbx, from->rsi, from->rdi,
-                                from->rbp, from->rsp, from->r8, from->r9, from->r10, from->r11,
-                                from->r12, from->r13, from->r14, from->r15, from->rip}};
-    stack->registers.known = CPU_BIT(stack->cpu->program_counter + 1) - 1;
-}
-
 bool stop_in_system_call(const struct stop *stop) {
-    return (int32_t)stop->registers.orig_rax >= 0;
+    return stop->call.number >= 0;
 }
 
 void stop_call(const struct stop *stop, struct thread_call *call) {
-    const struct user_regs_struct *from = &stop->registers;
-    if (is_narrow(stop))
-        *call = (struct thread_call){
-            .arguments = {from->rbx, from->rcx, from->rdx, from->rsi, from->rdi, from->rbp}};
-    else
-        *call = (struct thread_call){
-            .arguments = {from->rdi, from->rsi, from->rdx, from->r10, from->r8, from->r9}};
-    call->number = (int32_t)from->orig_rax;
+    *call = stop->call;
 }
 
 /* The kernel restarts most interrupted calls, but not epoll_wait, sigtimedwait, semop or a socket
  * with a timeout. Such a call had only just begun, so starting it again loses next to no time. */
 static void repair_interrupted_call(struct stop *stop) {
-    struct user_regs_struct *registers = &stop->registers;
-    int64_t result = is_narrow(stop) ? (int32_t)registers->rax : (int64_t)registers->rax;
-    /* close has taken effect even when it fails. */
-    uint64_t close_number = is_narrow(stop) ? X86_32_NR_CLOSE : SYS_close;
-    if (!stop_in_system_call(stop) || result != -EINTR || registers->orig_rax == close_number)
-        return;
-    registers->rax = (uint64_t)-ERESTARTNOHAND;
-    ptrace(PTRACE_SETREGS, stop->tid, 0, registers);
+    if (stop_in_system_call(stop) && stop->result == -EINTR) stop_cpu_restart_call(stop);
 }
 
 static void repair_short_call(struct stop *stop) {
-    struct thread_call call;
-    int64_t result = (int64_t)stop->registers.rax;
-    if (is_narrow(stop) || !stop_in_system_call(stop)) return;
+    int64_t result = stop->result;
+    if (stop->is_narrow || !stop_in_system_call(stop)) return;
     uint64_t before_ns = clock_now_ns();
-    stop_call(stop, &call);
-    stop->cut_a_call = short_call_mend(stop->tid, &call, &result) == SHORT_CALL_CUT;
-    if (result == (int64_t)stop->registers.rax) return;
+    stop->cut_a_call = short_call_mend(stop->tid, &stop->call, &result) == SHORT_CALL_CUT;
+    if (result == stop->result) return;
     stop->finished_ns = clock_now_ns() - before_ns;
-    stop->registers.rax = (uint64_t)result;
-    ptrace(PTRACE_SETREGS, stop->tid, 0, &stop->registers);
+    stop_cpu_set_result(stop, result);
 }
 
 void stop_release(struct stop *stop) {
     repair_short_call(stop);
-    if (stop->after_exec && !is_narrow(stop))
-        stop->repeats_exec = exec_again_if_privileged(stop->tid, &stop->registers);
+    if (stop->after_exec && !stop->is_narrow) stop->repeats_exec = exec_again_if_privileged(stop);
     else repair_interrupted_call(stop);
     /* A thread that was killed while held stops again on its way out. */
     uint64_t deadline_ns = clock_now_ns() + SECOND_NS;

@@ -9,6 +9,8 @@
 
 #include <sys/user.h>
 
+#define STOP_LOST_ARGUMENT UINT64_MAX
+
 enum stop_state {
     STOP_PENDING, /* It is waiting for a CPU, or is in the kernel. Check again. */
     STOP_HELD,
@@ -22,6 +24,10 @@ struct stop {
     uint64_t finished_ns; /* How long the release took to finish a call. */
     bool repeats_exec;    /* Set by the release. Another stop now would undo that exec too. */
     bool after_exec;      /* It called exec while it was traced. */
+    bool is_narrow;       /* It runs a 32-bit program. */
+    /* The call that it was in, and its result. On ARM64 the first argument may be lost. */
+    struct thread_call call;
+    int64_t result;
     struct user_regs_struct registers;
 };
 

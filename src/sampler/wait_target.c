@@ -3,12 +3,12 @@
 #include "base/memory.h"
 #include "sampler/blocked_call.h"
 #include "sampler/proc.h"
+#include "sampler/system_calls.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static size_t read_link(pid_t tid, int descriptor, char text[WAIT_TARGET_TEXT_BYTES]) {

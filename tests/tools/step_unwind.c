@@ -6,7 +6,7 @@
 #include "record/images.h"
 #include "sampler/live_stack.h"
 #include "sampler/proc.h"
-#include "sampler/stop.h"
+#include "sampler/stop_cpu.h"
 
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -33,7 +33,7 @@ static void handle(struct event_sink *sink, const struct event *event) {
     struct unwind_mapping mapping;
     if (event->kind == EVENT_UNMAP_ALL) stepper->space.count = 0;
     else if (strcmp(event->map.path, "[vsyscall]") != 0 &&
-             images_map_file(&stepper->images, event, cpu_get(CPU_X86_64), &mapping))
+             images_map_file(&stepper->images, event, cpu_get(CPU_NATIVE), &mapping))
         address_space_map(&stepper->space, mapping);
 }
 
@@ -66,14 +66,14 @@ static void check(struct stepper *stepper, const struct event_stack *stack, bool
 
 /* False once the program has ended. */
 static bool step(struct stepper *stepper, bool few) {
-    struct stop stop = {0};
+    struct stop stop = {stepper->pid, stepper->pid};
     struct event_stack stack;
     struct instruction instruction = {0};
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     int status;
-    ptrace(PTRACE_GETREGS, stepper->pid, 0, &stop.registers);
+    stop_cpu_read(&stop);
     stop_registers(&stop, &stack);
-    uint64_t top = stop.registers.rsp, at = stop.registers.rip;
+    uint64_t top = stop.call.stack_pointer, at = stop.call.program_counter;
     while (stepper->calls.count && VECTOR_LAST(&stepper->calls).slot < top) stepper->calls.count--;
     check(stepper, &stack, few);
     ssize_t size = proc_read_memory(stepper->pid, at, bytes, sizeof bytes);

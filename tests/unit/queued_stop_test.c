@@ -10,7 +10,7 @@
 enum { NO_CALL = -1 };
 
 static bool was_waiting(long call, uint64_t waited_ns, uint64_t late_ns) {
-    struct stop stop = {.registers.orig_rax = (uint64_t)call};
+    struct stop stop = {.call.number = call};
     return queued_stop_was_waiting(&stop, waited_ns, late_ns);
 }
 
