@@ -1,8 +1,10 @@
 # The programs that run.py drives.
-foreach(name region_cost callers counted large_profile stall timed)
+foreach(name region_cost callers counted large_profile spin stall timed unwind_cost)
   add_executable(${name} ${name}.c)
 endforeach()
 target_include_directories(region_cost PRIVATE ../include)
 target_link_libraries(callers PRIVATE dwell_core)
 target_link_libraries(large_profile PRIVATE dwell_core)
+target_link_libraries(unwind_cost PRIVATE dwell_core)
+target_link_libraries(spin PRIVATE Threads::Threads)
 target_link_libraries(stall PRIVATE Threads::Threads)

@@ -1,7 +1,5 @@
 """The parts of the benchmark. Each function measures one round of one program into the table."""
 import statistics
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import advice
@@ -12,10 +10,14 @@ import heap
 import view
 import regions
 import page
+import sampling
+import size
 import stacks
-from measure import (FREQUENCY_HZ, PERF_DATA, PROFILE, Run, debug_info_bytes, measure, record,
-                     seconds_of, steering_seconds)
-from table import Figure, Table
+import unwinding
+from measure import (FREQUENCY_HZ, PERF_DATA, PROFILE, Run, debug_info_bytes, record, seconds_of,
+                     steering_seconds)
+from rounds import Plan, Round
+from table import Figure
 from workloads import Workload, other_workloads, timed_workloads
 
 MEGABYTE = 1e6
@@ -46,27 +48,6 @@ USUAL_STEERING = Figure("ctl pause or resume, median", " ms", at_most=20)
 SLOWEST_STEERING = Figure("ctl pause or resume, slowest", " ms", at_most=20)
 PAUSED_STALLED = Figure("paused: time taken from the thread", "%", 2)
 PAUSED_CPU = Figure("paused: recorder CPU, with its start and end", " ms")
-
-
-@dataclass(frozen=True)
-class Round:
-    number: int
-    table: Table
-    with_perf: bool
-    report_limit_seconds: float
-
-    def order(self, *profilers: str) -> list[str]:
-        """It turns with each round, so that drift favours none of them."""
-        names = [name for name in profilers if self.with_perf or name != "perf"]
-        turn = self.number % len(names)
-        return names[turn:] + names[:turn]
-
-    def run(self, workload: Workload, *profilers: str) -> dict[str, Run]:
-        return {name: measure(workload, name) for name in self.order(*profilers)}
-
-    def compare(self, workload: Workload, figure: Figure, value: Callable[[str], float]) -> None:
-        self.table.add(workload.name, figure, value("dwell"),
-                       value("perf") if self.with_perf else None)
 
 
 def slowdown_percent(runs: dict[str, Run], profiler: str) -> float:
@@ -183,14 +164,11 @@ def measure_scheme(this: Round, workload: Workload) -> None:
     scheme.measure_round(this.table, workload)
 
 
-Step = Callable[[Round, Workload], None]
-
-
 def measure_heap(this: Round, workload: Workload) -> None:
     heap.measure_round(this.table, workload, this.order("alone", "memory", "heaptrack"))
 
 
-def plan(scale: float) -> dict[str, tuple[Step, list[Workload]]]:
+def plan(scale: float) -> Plan:
     timed = timed_workloads(scale)
     spin = Workload("spin", ["./stall", str(2 * scale), "0"])
     parked = Workload("parked", ["./stall", str(2 * scale), str(PARKED_THREADS)])
@@ -200,6 +178,9 @@ def plan(scale: float) -> dict[str, tuple[Step, list[Workload]]]:
         "stacks": (measure_stacks, timed + other_workloads(scale)),
         "cost": (measure_cost, timed),
         "stall": (measure_stall, [spin]),
+        **sampling.plan(scale),
+        **unwinding.plan(scale),
+        **size.plan(scale),
         "report": (measure_report, timed),
         "ptrace": (measure_ptrace, [spin, parked, timed[0]]),
         "ctl": (measure_ctl, steered),

@@ -13,14 +13,16 @@ import tempfile
 from pathlib import Path
 
 import page
+import unwinding
 from measure import PROFILERS
-from parts import Round, plan
+from parts import plan
+from rounds import Round
 from table import Table
 
 BUILD = Path(os.environ.get("DWELL_BUILD", Path(__file__).resolve().parents[1] / "build"))
 PROGRAMS = ["dwell", "bench/callers", "bench/counted",
             "bench/large_profile", "bench/region_cost",
-            "bench/stall", "bench/timed"]
+            "bench/spin", "bench/stall", "bench/timed", "bench/unwind_cost"]
 ORDINARY_USER = 65534
 
 
@@ -46,6 +48,7 @@ def move_into(folder: str) -> None:
     for program in PROGRAMS:
         os.chmod(shutil.copy(BUILD / program, folder), 0o755)
     page.copy_tools(folder)
+    unwinding.copy_tools(folder)
     os.chdir(folder)
     if os.geteuid() == 0:
         os.chown(folder, ORDINARY_USER, ORDINARY_USER)

@@ -20,6 +20,7 @@ class Stacks:
     whole_percent: float
     lost: int
     sample_bytes: int
+    seconds: float
 
 
 def reaches_root(names_from_root: list[str]) -> bool:
@@ -30,7 +31,7 @@ def dwell_stacks() -> Stacks:
     info = json.loads(output_of("./dwell", "info", PROFILE, "--format", "json"))
     whole = info["samples"] - info["incomplete"]
     return Stacks(info["samples"], 100 * whole / info["samples"], info["lost"],
-                  info["sample_bytes"])
+                  info["sample_bytes"], info["duration_ns"] / 1e9)
 
 
 def perf_stacks() -> tuple[int, float]:
