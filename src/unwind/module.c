@@ -193,4 +193,7 @@ void module_free(struct module *module) {
     VECTOR_FREE(&module->sites);
     id_map_free(&module->site_by_key);
     arena_free(&module->rows);
+    free(module->quick_steps);
+    module->quick_steps = NULL;
+    module->quick_step_count = 0;
 }

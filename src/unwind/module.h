@@ -51,6 +51,8 @@ struct module {
     VECTOR(struct site) sites;
     struct id_map site_by_key;
     struct arena rows;
+    struct quick_step *quick_steps; /* A cache for quick.c. */
+    size_t quick_step_count;
 };
 
 static inline uint64_t module_site_key(uint64_t address, bool is_return) {

@@ -1,3 +1,4 @@
+#include "unwind/quick.h"
 #include "unwind/walk.h"
 
 /* Stacks grow down, so a caller's is higher, except across a signal or a switch of stacks. */
@@ -74,6 +75,7 @@ static enum unwind_end walk_frames(const struct unwind_request *request, size_t 
 }
 
 enum unwind_end unwind_stack(const struct unwind_request *request, struct unwind_frames *frames) {
+    if (quick_walk(request, frames)) return UNWIND_ROOT;
     struct walk walk;
     return walk_frames(request, request->max_frames, frames, &walk);
 }
