@@ -133,7 +133,11 @@ static struct frame find_waiter(const struct survey *survey, struct frame own) {
 
 static uint32_t count_threads(const struct survey *survey, const bool *locations) {
     AUTO_FREE bool *holds = memory_allocate(survey->profile->stacks.count, sizeof *holds);
-    SURVEY_FOR_EACH_STACK (stack, survey) holds[stack] = locations[survey_location(survey, stack)];
+    SURVEY_FOR_EACH_STACK (stack, survey) {
+        uint32_t parent = survey_parent(survey, stack);
+        holds[stack] =
+            locations[survey_location(survey, stack)] || (parent != ID_NONE && holds[parent]);
+    }
     return gain_of_stacks(survey->atlas.weights, holds).thread_count;
 }
 

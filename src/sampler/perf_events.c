@@ -52,11 +52,6 @@ static void ask_for_stacks(const struct perf_events *events, struct perf_event_a
     attributes->sample_stack_user = events->stack_copy_bytes;
 }
 
-void perf_events_registers(uint64_t abi, const uint64_t values[PERF_REGISTER_COUNT],
-                           struct event_stack *stack) {
-    perf_registers_read(CPU_X86_64, abi, values, stack);
-}
-
 static struct perf_event_attr dummy_attributes(void) {
     return common_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 }

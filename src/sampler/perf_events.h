@@ -78,9 +78,4 @@ uint64_t perf_events_lost_counts(const struct perf_events *events);
 int perf_events_open_breakpoint(struct perf_events *events, pid_t tid, uint32_t cpu,
                                 uint64_t address, int leader, uint64_t *id);
 
-/* Sets the stack's CPU and registers from a sample's, which are in the kernel's order. */
-enum { PERF_REGISTER_COUNT = 17 };
-void perf_events_registers(uint64_t abi, const uint64_t values[PERF_REGISTER_COUNT],
-                           struct event_stack *stack);
-
 void perf_events_close(struct perf_events *events);

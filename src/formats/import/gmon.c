@@ -6,11 +6,12 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "formats/import/importer.h"
+#include "image/section.h"
 #include "record/replay/replay.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gelf.h>
 #include <sys/stat.h>
 
 enum { TAG_HISTOGRAM, TAG_ARC, TAG_BLOCKS };
@@ -42,12 +43,15 @@ static uint32_t location_at(struct reader *reader, uint64_t address, bool is_ret
 
 /* The file has no build id. But its histogram ends where the program's code does. */
 static bool ends_with_code(const struct image *file, uint64_t high) {
-    enum { ROUNDING = 16 };
+    enum { ROUNDING = 16, MOST_PADDING = 4096 };
     VECTOR_FOR_EACH (segment, &file->segments)
         if (segment->executable &&
             high + ROUNDING - segment->address - segment->file_size <= 2 * ROUNDING)
             return true;
-    /* Older linkers put read-only data in the same segment. */
+    /* Older linkers, and those for ARM64, put read-only data in the same segment. */
+    GElf_Shdr data;
+    if (!file->eh_frame_header.address && gelf_getshdr(section_find(file->elf, ".rodata"), &data))
+        return is_code(file, high, 0) && data.sh_addr + ROUNDING - high <= MOST_PADDING;
     return is_code(file, high, 0) && file->eh_frame_header.address >= high &&
            is_code(file, file->eh_frame_header.address, 0);
 }

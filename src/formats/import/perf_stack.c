@@ -1,9 +1,10 @@
 #include "formats/import/perf_stack.h"
 
-#include "sampler/perf_events.h"
+#include "sampler/perf_registers.h"
 
-/* perf's numbers for x86: the first eight registers and the program counter, then r8 to r15. */
-enum { X86_PROGRAM_COUNTER = 8, X86_FIRST_EXTRA = 16, X86_EXTRA_COUNT = 8 };
+#include <linux/perf_event.h>
+
+/* perf's number for a register that only some CPUs have. */
 enum { ARM64_VECTOR_LENGTH = 46 };
 
 static void read_chain(struct perf_stack *stack, const struct perf_file *file, struct cursor chain,
@@ -41,49 +42,32 @@ static bool is_x86(const struct perf_file *file, const struct perf_event_kind *k
 
 static bool is_arm64(const struct perf_file *file, const struct perf_event_kind *kind) {
     const char *name = file->builder->run.architecture;
-    uint64_t all = CPU_BIT(ARM64_PC + 1) - 1;
+    uint64_t all = perf_registers_mask(CPU_ARM64);
     if (!*name)
         return !file->is_swapped && (kind->user_registers & ~CPU_BIT(ARM64_VECTOR_LENGTH)) == all;
     return !strcmp(name, "aarch64") || !strcmp(name, "arm64");
 }
 
-/* perf numbers them as DWARF does. */
-static bool read_arm64_registers(struct event_stack *copy, const struct perf_file *file,
-                                 const struct perf_event_kind *kind,
-                                 const struct perf_sample *sample) {
+/* Those of `wanted`, in order. False if the file lacks any. */
+static bool read_registers(const struct perf_file *file, const struct perf_event_kind *kind,
+                           const struct perf_sample *sample, uint64_t wanted, uint64_t *values) {
     struct cursor registers = sample->registers;
-    copy->cpu = cpu_get(CPU_ARM64);
-    for (unsigned number = 0; number <= ARM64_PC; number++)
-        if (kind->user_registers & CPU_BIT(number))
-            registers_set(&copy->registers, number, perf_u64(file, &registers));
-    uint64_t needed = CPU_BIT(ARM64_SP) | CPU_BIT(ARM64_PC);
-    return sample->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
-           (kind->user_registers & needed) == needed;
-}
-
-static bool read_x86_registers(struct event_stack *copy, const struct perf_file *file,
-                               const struct perf_event_kind *kind,
-                               const struct perf_sample *sample) {
-    uint64_t values[PERF_REGISTER_COUNT] = {0}, wanted = CPU_BIT(X86_PROGRAM_COUNTER + 1) - 1;
-    if (sample->register_abi != PERF_SAMPLE_REGS_ABI_32)
-        wanted |= (CPU_BIT(X86_EXTRA_COUNT) - 1) << X86_FIRST_EXTRA;
-    if ((kind->user_registers & wanted) != wanted) return false;
-    struct cursor registers = sample->registers;
-    size_t count = 0;
     for (uint64_t left = kind->user_registers; left; left &= left - 1) {
         uint64_t value = perf_u64(file, &registers);
-        if (left & -left & wanted) values[count++] = value;
+        if (left & -left & wanted) *values++ = value;
     }
-    perf_events_registers(sample->register_abi, values, copy);
-    return true;
+    return (kind->user_registers & wanted) == wanted;
 }
 
 static bool read_copy(struct perf_stack *stack, const struct perf_file *file,
                       const struct perf_event_kind *kind, const struct perf_sample *sample) {
+    bool is_narrow = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    if (!is_x86(file, kind) && (is_narrow || !is_arm64(file, kind))) return false;
+    enum cpu_kind cpu = is_narrow ? CPU_X86_32 : is_x86(file, kind) ? CPU_X86_64 : CPU_ARM64;
+    uint64_t values[CPU_MAX_REGISTERS] = {0};
+    if (!read_registers(file, kind, sample, perf_registers_mask(cpu), values)) return false;
     stack->copy = (struct event_stack){.view = &stack->view};
-    if (!(is_x86(file, kind) && read_x86_registers(&stack->copy, file, kind, sample)) &&
-        !(is_arm64(file, kind) && read_arm64_registers(&stack->copy, file, kind, sample)))
-        return false;
+    perf_registers_read(cpu, sample->register_abi, values, &stack->copy);
     stack->view = (struct stack_view){stack->copy.registers.values[stack->copy.cpu->stack_pointer],
                                       sample->stack.next, cursor_left(&sample->stack)};
     return true;
@@ -107,9 +91,11 @@ void perf_stack_fill(struct perf_stack *stack, const struct perf_file *file,
     read_calls(stack, file, sample->calls);
     stack->replayed = (struct replay_stack){stack->kernel_frames.items, stack->user_frames.items,
                                             stack->kernel_frames.count, stack->user_frames.count};
-    if (!(kind->sample_type & PERF_SAMPLE_STACK_USER) || !sample->register_abi ||
-        (!is_kernel && !is_user))
-        return;
+    if (!sample->register_abi || (!is_kernel && !is_user)) return;
+    if (sample->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
+        kind->sample_type & PERF_SAMPLE_CALLCHAIN && is_arm64(file, kind))
+        read_registers(file, kind, sample, CPU_BIT(ARM64_LR), &stack->replayed.link);
+    if (!(kind->sample_type & PERF_SAMPLE_STACK_USER)) return;
     if (read_copy(stack, file, kind, sample)) stack->replayed.copy = &stack->copy;
     else stack->replayed.lacks_callers = stack->user_frames.count < 2;
 }

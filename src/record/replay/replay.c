@@ -173,6 +173,36 @@ static uint32_t add_frames(struct replay *replay, const struct address_space *sp
     return id;
 }
 
+/* A chain of frame records lacks the caller of a function that has made no record, which on ARM64
+ * is any that calls no other. The unwinder finds a caller without a stack only in that case. */
+static bool lacks_first_caller(struct replay *replay, const struct address_space *space,
+                               const struct replay_stack *stack) {
+    enum { ANY_STACK = 1 << 20 };
+    size_t count = stack->user_frame_count;
+    if (!stack->link || !count || (count > 1 && stack->user_frames[1] == stack->link)) return false;
+    struct registers registers = {0};
+    registers_set(&registers, ARM64_PC, stack->user_frames[0]);
+    registers_set(&registers, ARM64_LR, stack->link);
+    registers_set(&registers, ARM64_SP, ANY_STACK);
+    struct stack_view nothing = {ANY_STACK};
+    unwind_stack(&(struct unwind_request){cpu_get(CPU_ARM64), space->items, space->count,
+                                          &registers, &nothing, 2},
+                 &replay->walker.frames);
+    /* A signed address is that of a function which is about to make its record. */
+    return replay->walker.frames.count == 2 &&
+           unwind_find_mapping(space->items, space->count, stack->link - 1);
+}
+
+static uint32_t add_chain(struct replay *replay, const struct address_space *space, uint32_t id,
+                          const struct replay_stack *stack) {
+    const uint64_t *frames = stack->user_frames;
+    if (!lacks_first_caller(replay, space, stack))
+        return add_frames(replay, space, id, frames, stack->user_frame_count);
+    for (size_t i = stack->user_frame_count; i-- > 1;)
+        id = stack_table_intern(replay->stacks, id, locate(replay, space, frames[i], true));
+    return add_frames(replay, space, id, (const uint64_t[]){frames[0], stack->link}, 2);
+}
+
 uint32_t replay_stack(struct replay *replay, uint32_t pid, const struct replay_stack *stack) {
     struct replay_process *process = process_of(replay, pid);
     uint32_t id = ID_NONE;
@@ -182,8 +212,7 @@ uint32_t replay_stack(struct replay *replay, uint32_t pid, const struct replay_s
     /* During exec, the registers are still those of the old program. */
     if (stack->copy && !process->is_between_programs)
         id = stack_walker_walk(&replay->walker, &process->space, 0, stack->copy, false).id;
-    else if (!stack->copy)
-        id = add_frames(replay, &process->space, id, stack->user_frames, stack->user_frame_count);
+    else if (!stack->copy) id = add_chain(replay, &process->space, id, stack);
     id = add_frames(replay, &replay->kernel_space, id, stack->kernel_frames,
                     stack->kernel_frame_count);
     return id == ID_NONE ? stack_table_mark(replay->stacks, id, STORE_MARKER_UNKNOWN_CODE) : id;

@@ -33,6 +33,7 @@ struct replay_stack {
     size_t kernel_frame_count, user_frame_count;
     struct event_stack *copy; /* To unwind in place of `user_frames`. Or NULL. */
     bool lacks_callers;       /* It has a copy that cannot be unwound. */
+    uint64_t link;            /* ARM64's link register at the first user frame, or 0. */
 };
 
 struct replay;
