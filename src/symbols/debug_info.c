@@ -4,11 +4,13 @@
 #include "base/memory.h"
 #include "image/section.h"
 #include "symbols/debug_labels.h"
-#include "symbols/debug_sections.h"
+#include "symbols/debug_units.h"
 #include "symbols/generated.h"
 #include "symbols/line_table.h"
+#include "symbols/split_units.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 
 enum { MAX_NESTING = 1024 };
 
@@ -20,6 +22,8 @@ struct scope {
 };
 
 struct unit_index {
+    Dwarf_CU *unit;
+    Dwarf_Die top; /* With split DWARF, of the unit in the .dwo file. */
     const char *file;
     VECTOR(struct scope) scopes;
     struct range_index by_address;
@@ -27,87 +31,31 @@ struct unit_index {
     bool damaged, is_generated;
 };
 
-struct unit {
-    Dwarf_Die top;
-    struct unit_index *index; /* NULL until it is needed. */
-};
-
-struct dwarf_file {
-    struct mapped_elf unpacked;
-    Dwarf *dwarf;
-};
-
 struct debug_info {
-    struct dwarf_file own, shared;
+    struct debug_units units;
+    VECTOR(struct unit_index *) indexes; /* By unit. Each is NULL until it is needed. */
+    struct symbol_folders *folders;
     struct section line_programs;
-    uint64_t code_start;
-    VECTOR(struct unit) units;
-    struct range_index by_address;
+    uint64_t entry_point;
     struct debug_names names;
     struct debug_labels labels;
-    const char *damage, *missing_split_file;
+    const char *missing_split_file;
 };
 
-static void note_damage(struct debug_info *info, const char *what) {
-    if (!info->damage) info->damage = what;
-}
-
-/* Returns the first address added, or 0 if the entry has no code. */
-static uint64_t add_ranges(struct debug_info *info, struct range_index *index, Dwarf_Die *entry,
-                           uint32_t id, uint32_t rank) {
-    Dwarf_Addr base, start, end, first = 0;
-    ptrdiff_t at = 0;
-    while ((at = dwarf_ranges(entry, at, &base, &start, &end)) > 0) {
-        if (start < info->code_start || start >= end) continue;
-        range_index_add(index, start, end, id, rank);
-        if (!first) first = start;
-    }
-    if (at < 0) note_damage(info, "an address range is unreadable");
-    return first;
-}
-
-/* .debug_aranges would be no quicker, as libdw steps through the units anyway; and clang's units
- * are missing from it. */
-static void list_units(struct debug_info *info) {
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die top;
-    uint8_t type;
-    int status;
-    while (!(status = dwarf_get_units(info->own.dwarf, unit, &unit, NULL, &type, &top, NULL))) {
-        if (type == DW_UT_type || type == DW_UT_partial) continue;
-        if (!top.addr || dwarf_tag(&top) <= 0) {
-            note_damage(info, "a compilation unit is unreadable");
-            continue;
-        }
-        /* Several units may claim an inline function. The linker kept the first one's copy. */
-        uint32_t id = (uint32_t)info->units.count;
-        if (add_ranges(info, &info->by_address, &top, id, UINT32_MAX - id))
-            VECTOR_PUSH(&info->units, {top});
-    }
-    if (status < 0) note_damage(info, "the list of compilation units is cut short");
-}
-
-static struct error *open_dwarf(struct dwarf_file *file, Elf *elf) {
-    TRY(debug_sections_unpack(elf, &file->unpacked));
-    file->dwarf =
-        dwarf_begin_elf(file->unpacked.elf ? file->unpacked.elf : elf, DWARF_C_READ, NULL);
-    return file->dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
-}
-
-struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_table *symbols,
-                              uint64_t code_start, struct debug_info **result) {
+struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_folders *folders,
+                              struct symbol_table *symbols, uint64_t code_start,
+                              struct debug_info **result) {
     struct debug_info *info = memory_allocate(1, sizeof *info);
+    GElf_Ehdr header;
     info->names.symbols = symbols;
-    info->code_start = MAX(code_start, 1);
-    struct error *error = open_dwarf(&info->own, elf);
-    if (!error && shared) error = open_dwarf(&info->shared, shared);
+    info->folders = folders;
+    info->entry_point = gelf_getehdr(elf, &header) ? header.e_entry : 0;
+    struct error *error = debug_units_open(&info->units, elf, shared, code_start);
     if (error) {
         debug_info_close(info);
         return error;
     }
-    if (shared) dwarf_setalt(info->own.dwarf, info->shared.dwarf);
-    section_read(dwarf_getelf(info->own.dwarf), ".debug_line", &info->line_programs);
-    list_units(info);
+    section_read(dwarf_getelf(info->units.own.dwarf), ".debug_line", &info->line_programs);
     *result = info;
     return NULL;
 }
@@ -116,7 +64,7 @@ struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_table *symbol
 static uint32_t add_scope(struct debug_info *info, struct unit_index *index, Dwarf_Die *entry,
                           uint32_t caller, uint32_t depth) {
     uint32_t id = (uint32_t)index->scopes.count;
-    uint64_t address = add_ranges(info, &index->by_address, entry, id, depth);
+    uint64_t address = debug_units_add_ranges(&info->units, &index->by_address, entry, id, depth);
     if (address && caller == ID_NONE) debug_names_note_code(&info->names, entry, address);
     /* gcc gives some calls no code of their own, though the calls inside them have some. */
     if (!address && caller == ID_NONE) return ID_NONE;
@@ -164,23 +112,19 @@ static bool read_lines(struct debug_info *info, Dwarf_Die *top, struct line_tabl
     if (dwarf_formudata(&attribute, &offset) || dwarf_getsrcfiles(top, &files, NULL)) return false;
     struct cursor bytes = cursor_over(info->line_programs.bytes, info->line_programs.size);
     cursor_bytes(&bytes, offset);
-    return line_table_read(lines, bytes, info->code_start);
+    return line_table_read(lines, bytes, info->units.code_start);
 }
 
-/* For a skeleton, moves `top` into its .dwo file. libdw checks that the two are of one build. */
+/* For a skeleton, moves `top` into its .dwo file. */
 static void enter_split_unit(struct debug_info *info, Dwarf_Die *top) {
-    uint8_t type;
+    const char *name = split_units_file_name(top);
     Dwarf_Die split;
-    if (dwarf_cu_info(top->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) ||
-        type != DW_UT_skeleton)
-        return;
-    Dwarf_Attribute name;
-    if (split.addr) {
+    if (!name) return;
+    if (split_units_find(top, info->folders, &split)) {
         debug_names_note_skeleton(&info->names, split.cu, top->cu);
         *top = split;
-    } else if (dwarf_attr(top, DW_AT_dwo_name, &name) ||
-               dwarf_attr(top, DW_AT_GNU_dwo_name, &name)) {
-        if (!info->missing_split_file) info->missing_split_file = dwarf_formstring(&name);
+    } else if (!info->missing_split_file) {
+        info->missing_split_file = name;
     }
 }
 
@@ -198,20 +142,33 @@ static void find_generator_lines(struct debug_info *info, struct unit_index *ind
     }
 }
 
-static struct unit_index *index_unit(struct debug_info *info, Dwarf_Die top) {
-    struct unit_index *index = memory_allocate(1, sizeof *index);
-    Dwarf_CU *unit = top.cu;
+static void index_unit(struct debug_info *info, Dwarf_Die top, struct unit_index *index) {
+    index->unit = top.cu;
     bool has_lines = read_lines(info, &top, &index->lines);
     enter_split_unit(info, &top);
+    index->top = top;
     index->file = debug_names_unit_file(&info->names, &top);
     /* The assembler lists every alias as a function; the symbol table picks among them better. */
     bool has_scopes = dwarf_srclang(&top) == DW_LANG_Mips_Assembler ||
                       index_children(info, index, &top, ID_NONE, 0);
-    if (!has_lines) note_damage(info, "a line table is unreadable");
-    if (!has_scopes) note_damage(info, "a compilation unit is unreadable");
+    if (!has_lines) debug_units_note_damage(&info->units, "a line table is unreadable");
+    if (!has_scopes) debug_units_note_damage(&info->units, "a compilation unit is unreadable");
     index->damaged = !has_lines || !has_scopes;
-    if (!index->damaged) find_generator_lines(info, index, unit);
-    return index;
+    if (!index->damaged) find_generator_lines(info, index, index->unit);
+}
+
+/* NULL if the unit is damaged. */
+static struct unit_index *index_of(struct debug_info *info, uint32_t id) {
+    VECTOR_RESERVE(&info->indexes, info->units.all.count);
+    info->indexes.count = info->units.all.count;
+    struct unit_index *index = info->indexes.items[id];
+    if (!index) {
+        index = info->indexes.items[id] = memory_allocate(1, sizeof *index);
+        const Dwarf_Die *top = debug_units_top(&info->units, id);
+        if (top) index_unit(info, *top, index);
+        else index->damaged = true;
+    }
+    return index->damaged ? NULL : index;
 }
 
 /* Appends the callers of `id` and then itself, which is at `file` and `line`. */
@@ -235,26 +192,31 @@ static void add_frames(struct debug_info *info, struct unit_index *index, uint32
                        scope->has_source || generated_is_source(frame.function_file));
 }
 
+/* _start is on every stack and in no unit, so it must not cost a look at all of a large file's. */
+static bool is_worth_a_scan(struct debug_info *info, uint64_t address) {
+    const struct symbol *symbol = symbol_table_find(info->names.symbols, address, address);
+    return !info->units.is_large || !symbol || symbol->address != info->entry_point;
+}
+
 /* NULL if there is none, or it is damaged. */
-static struct unit *find_unit(struct debug_info *info, uint64_t address) {
-    uint32_t id = range_index_find(&info->by_address, address);
-    if (id == ID_NONE) return NULL;
-    struct unit *unit = &info->units.items[id];
-    if (!unit->index) unit->index = index_unit(info, unit->top);
-    return unit->index->damaged ? NULL : unit;
+static struct unit_index *find_unit(struct debug_info *info, uint64_t address) {
+    uint32_t id = range_index_find(&info->units.by_address, address);
+    if (id == ID_NONE && !info->units.is_scanned && is_worth_a_scan(info, address)) {
+        debug_units_scan(&info->units);
+        id = range_index_find(&info->units.by_address, address);
+    }
+    return id == ID_NONE ? NULL : index_of(info, id);
 }
 
 struct symbols_build debug_info_find_build(struct debug_info *info, uint64_t address) {
     struct symbols_build build = {""};
-    struct unit *unit = find_unit(info, address);
+    struct unit_index *unit = find_unit(info, address);
     if (!unit) return build;
-    Dwarf_Die top = unit->top;
-    enter_split_unit(info, &top);
     Dwarf_Attribute attribute;
-    const char *producer = dwarf_formstring(dwarf_attr(&top, DW_AT_producer, &attribute));
+    const char *producer = dwarf_formstring(dwarf_attr(&unit->top, DW_AT_producer, &attribute));
     if (producer) build.producer = producer;
-    const struct scope *scopes = unit->index->scopes.items;
-    uint32_t id = range_index_find(&unit->index->by_address, address);
+    const struct scope *scopes = unit->scopes.items;
+    uint32_t id = range_index_find(&unit->by_address, address);
     if (id == ID_NONE || !strstr(build.producer, "clang")) return build;
     while (scopes[id].caller != ID_NONE) id = scopes[id].caller;
     /* clang records no flags by default, but describes calls only when it optimises. */
@@ -265,12 +227,11 @@ struct symbols_build debug_info_find_build(struct debug_info *info, uint64_t add
 }
 
 void debug_info_find(struct debug_info *info, uint64_t address, symbols_frames *frames) {
-    struct unit *unit = find_unit(info, address);
-    if (!unit) return;
-    struct unit_index *index = unit->index;
+    struct unit_index *index = find_unit(info, address);
+    if (!index) return;
 
     const struct line_row *row = line_table_find(&index->lines, address);
-    const char *file = row ? debug_names_file(&info->names, unit->top.cu, row->file) : "";
+    const char *file = row ? debug_names_file(&info->names, index->unit, row->file) : "";
     uint32_t line = row && file[0] ? row->line : 0;
     uint32_t scope = range_index_find(&index->by_address, address);
     if (scope != ID_NONE) add_frames(info, index, scope, file, line, frames);
@@ -279,10 +240,10 @@ void debug_info_find(struct debug_info *info, uint64_t address, symbols_frames *
 
 uint32_t debug_info_find_label(struct debug_info *info, uint64_t address, const char *name,
                                const char **file) {
-    struct unit *unit = find_unit(info, address);
-    uint32_t id = unit ? range_index_find(&unit->index->by_address, address) : ID_NONE;
+    struct unit_index *unit = find_unit(info, address);
+    uint32_t id = unit ? range_index_find(&unit->by_address, address) : ID_NONE;
     if (id == ID_NONE) return 0;
-    struct scope *scopes = unit->index->scopes.items;
+    struct scope *scopes = unit->scopes.items;
     while (scopes[id].caller != ID_NONE) id = scopes[id].caller;
     struct debug_label label =
         debug_labels_find(&info->labels, &info->names, &scopes[id].entry, name);
@@ -307,54 +268,54 @@ static bool is_own_part(Dwarf_Die *call) {
 
 void debug_info_list_inlined(struct debug_info *info, symbols_inlined_visitor *visit,
                              void *context) {
-    VECTOR_FOR_EACH (unit, &info->units) {
-        if (!unit->index) unit->index = index_unit(info, unit->top);
-        VECTOR_FOR_EACH (scope, &unit->index->scopes) {
+    debug_units_scan(&info->units);
+    for (uint32_t id = 0; id < info->units.all.count; id++) {
+        struct unit_index *unit = index_of(info, id);
+        if (!unit) continue;
+        VECTOR_FOR_EACH (scope, &unit->scopes) {
             if (scope->caller == ID_NONE || is_own_part(&scope->entry)) continue;
             struct symbols_frame call = debug_names_function(&info->names, &scope->entry);
             call.file = debug_names_file_in(
                 &info->names, dwarf_attr(&scope->entry, DW_AT_call_file, &(Dwarf_Attribute){0}));
             call.line = number_in(&scope->entry, DW_AT_call_line);
-            Dwarf_Die *caller = &unit->index->scopes.items[scope->caller].entry;
+            Dwarf_Die *caller = &unit->scopes.items[scope->caller].entry;
             visit(context, &call, debug_names_function(&info->names, caller).name);
         }
     }
 }
 
-uint64_t debug_info_covered_bytes(struct debug_info *info) {
+static uint64_t covered_bytes(const struct debug_info *info) {
     uint64_t bytes = 0;
-    VECTOR_FOR_EACH (range, &info->by_address.ranges) bytes += range->end - range->start;
+    VECTOR_FOR_EACH (range, &info->units.by_address.ranges) bytes += range->end - range->start;
     return bytes;
 }
 
+bool debug_info_covers(struct debug_info *info, uint64_t code_bytes) {
+    if (covered_bytes(info) <= code_bytes) debug_units_scan(&info->units);
+    return covered_bytes(info) > code_bytes;
+}
+
 const char *debug_info_damage(const struct debug_info *info) {
-    return info->damage;
+    return info->units.damage;
 }
 
 const char *debug_info_missing_split_file(const struct debug_info *info) {
     return info->missing_split_file;
 }
 
-static void close_dwarf(struct dwarf_file *file) {
-    dwarf_end(file->dwarf);
-    mapped_elf_free(&file->unpacked);
-}
-
 void debug_info_close(struct debug_info *info) {
     if (!info) return;
-    VECTOR_FOR_EACH (unit, &info->units) {
-        if (!unit->index) continue;
-        VECTOR_FREE(&unit->index->scopes);
-        range_index_free(&unit->index->by_address);
-        line_table_free(&unit->index->lines);
-        free(unit->index);
+    VECTOR_FOR_EACH (index, &info->indexes) {
+        if (!*index) continue;
+        VECTOR_FREE(&(*index)->scopes);
+        range_index_free(&(*index)->by_address);
+        line_table_free(&(*index)->lines);
+        free(*index);
     }
-    VECTOR_FREE(&info->units);
-    range_index_free(&info->by_address);
+    VECTOR_FREE(&info->indexes);
     debug_labels_free(&info->labels);
     debug_names_free(&info->names);
     section_free(&info->line_programs);
-    close_dwarf(&info->own);
-    close_dwarf(&info->shared);
+    debug_units_close(&info->units);
     free(info);
 }

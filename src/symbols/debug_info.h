@@ -3,14 +3,17 @@
 #pragma once
 
 #include "base/error.h"
+#include "image/symbol_folders.h"
 #include "symbols/symbol_table.h"
 
 struct debug_info;
 
 /* `shared` is the file that dwz made, or NULL. Whatever is described below `code_start` was
- * discarded by the linker. The files and `symbols` must outlive the result. */
-MUST_CHECK struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_table *symbols,
-                                         uint64_t code_start, struct debug_info **info);
+ * discarded by the linker. `folders`, which may be NULL, are searched for .dwo files. Each file is
+ * that of a mapped_elf on a descriptor. All of these must outlive the result. */
+MUST_CHECK struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_folders *folders,
+                                         struct symbol_table *symbols, uint64_t code_start,
+                                         struct debug_info **info);
 
 /* Appends the frames at `address`, if any. The first has no symbol where only the line is known. */
 void debug_info_find(struct debug_info *info, uint64_t address, symbols_frames *frames);
@@ -26,8 +29,8 @@ const char *debug_info_name_label(const struct debug_info *info, uint64_t addres
 void debug_info_list_inlined(struct debug_info *info, symbols_inlined_visitor *visit,
                              void *context);
 
-/* How many bytes of code the units claim to describe. */
-uint64_t debug_info_covered_bytes(struct debug_info *info);
+/* Whether the units claim to describe more than so much code. */
+bool debug_info_covers(struct debug_info *info, uint64_t code_bytes);
 
 /* The first damage that was met so far, or NULL. A damaged unit gives no frames. */
 const char *debug_info_damage(const struct debug_info *info);

@@ -54,7 +54,7 @@ static bool is_mostly_described(struct symbols *symbols) {
     uint64_t code_bytes = 0;
     VECTOR_FOR_EACH (range, &symbols->table.by_address.ranges)
         code_bytes += range->end - range->start;
-    return debug_info_covered_bytes(symbols->info) > code_bytes / 2;
+    return debug_info_covers(symbols->info, code_bytes / 2);
 }
 
 static void read_tables(struct symbols *symbols, Elf *image) {
@@ -104,8 +104,8 @@ static void read_dwarf(struct symbols *symbols, Elf *image, const struct debug_s
                      symbols->shared.rejected_path ? "of another build" : "missing");
         return;
     }
-    struct error *error = debug_info_open(elf, symbols->shared.contents.elf, &symbols->table,
-                                          find_code_start(elf), &symbols->info);
+    struct error *error = debug_info_open(elf, symbols->shared.contents.elf, search->folders,
+                                          &symbols->table, find_code_start(elf), &symbols->info);
     if (error) note_damaged_dwarf(symbols, error->message);
     else if (is_mostly_described(symbols)) symbols->detail = SYMBOLS_LINES;
     error_free(error);
@@ -141,7 +141,8 @@ static void find_in_dwarf(struct symbols *symbols, uint64_t address, symbols_fra
     if (split_file)
         note_problem(symbols,
                      "Inlined calls in %s are not shown, because %s is missing or of another "
-                     "build; keep the .dwo files where the compiler wrote them.",
+                     "build; keep the .dwo files where the compiler wrote them, or give their "
+                     "folder with --symbols.",
                      symbols->path, split_file);
 }
 

@@ -12,8 +12,9 @@
 // NOLINTBEGIN(misc-unused-parameters, readability-non-const-parameter)
 
 /* It succeeds with no result, as for a file that has no debug information. */
-struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_table *symbols,
-                              uint64_t code_start, struct debug_info **info) {
+struct error *debug_info_open(Elf *elf, Elf *shared, struct symbol_folders *folders,
+                              struct symbol_table *symbols, uint64_t code_start,
+                              struct debug_info **info) {
     *info = NULL;
     return NULL;
 }
@@ -38,8 +39,8 @@ void debug_info_list_inlined(struct debug_info *info, symbols_inlined_visitor *v
                              void *context) {
 }
 
-uint64_t debug_info_covered_bytes(struct debug_info *info) {
-    return 0;
+bool debug_info_covers(struct debug_info *info, uint64_t code_bytes) {
+    return false;
 }
 
 const char *debug_info_damage(const struct debug_info *info) {
