@@ -4,6 +4,7 @@ from pathlib import Path
 
 import advice
 import calls
+import debug_size
 import diff
 import scheme
 import heap
@@ -37,7 +38,9 @@ HELPER_MEMORY = Figure("naming helper peak memory", " MB", 0)
 EXCESS_MEMORY = Figure("both, less the debug information", " MB", 0, at_most=100)
 SAMPLE_BYTES = Figure("bytes a sample, without names", at_most=24)
 TO_TABLE = Figure("from exit to the table by line", " s", 2)
-SOONER = Figure("times sooner than perf", at_least=10)
+SOONER = Figure("times sooner than perf", at_least=50)
+AGAIN = Figure("a second table by line", " s", 3)
+SOONER_AGAIN = Figure("the second: times sooner than perf", at_least=100)
 STALL = Figure("stall for each sample", " us")
 STALLED = Figure("time taken from the thread", "%", 2, at_most=3)
 PTRACE_STALLED = Figure("ptrace: time taken from the busy thread", "%", 2, at_most=6)
@@ -92,17 +95,23 @@ def measure_report(this: Round, workload: Workload) -> None:
         "dwell": ["./dwell", "report", PROFILE, "--by", "line"],
         "perf": ["perf", "report", "-i", PERF_DATA, "--children", "--sort", "srcline", "--stdio"],
     }
-    waits = {}
-    for name in this.order("dwell", "perf"):
-        finishing_seconds = record(workload, name)
+    waits, repeats = {}, {}
+
+    def report_seconds(name: str) -> float:
         seconds = seconds_of(commands[name], this.report_limit_seconds)
         if seconds == this.report_limit_seconds:
             this.table.notes.append(f"{name} report on {workload.name} was stopped after "
                                     f"{seconds:g} s, so its true time is longer.")
-        waits[name] = finishing_seconds + seconds
+        return seconds
+
+    for name in this.order("dwell", "perf"):
+        waits[name] = record(workload, name) + report_seconds(name)
+        repeats[name] = report_seconds(name)
     this.compare(workload, TO_TABLE, lambda name: waits[name])
+    this.compare(workload, AGAIN, lambda name: repeats[name])
     if this.with_perf:
         this.table.add(workload.name, SOONER, waits["perf"] / waits["dwell"])
+        this.table.add(workload.name, SOONER_AGAIN, repeats["perf"] / repeats["dwell"])
 
 
 def stalled_share(runs: dict[str, Run], profiler: str) -> float:
@@ -181,6 +190,7 @@ def plan(scale: float) -> Plan:
         **sampling.plan(scale),
         **unwinding.plan(scale),
         **size.plan(scale),
+        **debug_size.plan(scale),
         "report": (measure_report, timed),
         "ptrace": (measure_ptrace, [spin, parked, timed[0]]),
         "ctl": (measure_ctl, steered),

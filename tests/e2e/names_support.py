@@ -19,23 +19,26 @@ class Answers:
     namings: dict = field(default_factory=dict)
     notes: list = field(default_factory=list)
     sources: dict = field(default_factory=dict)
+    code: list = field(default_factory=list)
     messages: str = ""
 
     def name(self, location):
         return self.frames[location][0].name if location in self.frames else None
 
 
-def parse_answers(output, messages):
+def parse_answers(output, messages, may_rename=False):
     answers = Answers(messages=messages)
     for record in map(json.loads, filter(None, output.split("\n"))):
         if "frames" in record:
-            assert record["location"] not in answers.frames
+            assert may_rename or record["location"] not in answers.frames
             answers.frames[record["location"]] = [Frame(*frame) for frame in record["frames"]]
         elif "naming" in record:
             answers.namings[record["image"]] = record["naming"]
         elif "source" in record:
             assert record["source"] not in answers.sources
             answers.sources[record["source"]] = record["size"]
+        elif "code" in record:
+            answers.code.append(record["code"])
         else:
             answers.notes.append(record["note"])
     return answers
@@ -44,6 +47,16 @@ def parse_answers(output, messages):
 def ask(commands, *options, prefix=(), **run_options):
     done = run([*prefix, tool("names"), *options], input="\n".join([*commands, ""]), **run_options)
     return parse_answers(done.stdout, done.stderr)
+
+
+def read_names(profile):
+    done = run([tool("names"), "-r", profile])
+    return parse_answers(done.stdout, done.stderr)
+
+
+def name_as_a_stream(profile, *options):
+    done = run([tool("names"), "-t", profile, *options])
+    return parse_answers(done.stdout, done.stderr, may_rename=True)
 
 
 class Conversation:

@@ -1,12 +1,15 @@
 /* Drives the namer as a recorder would, but with chosen addresses, and prints what it wrote to the
  * profile as lines of JSON.
  *
- *     names [-m OLD=NEW]... [-p PATIENCE_MS] [-n]        -n embeds no sources
+ *     names [-m OLD=NEW]... [-p PATIENCE_MS] [-n] [-s SYMBOLS] [-o FILE] [-r FILE | -t FILE]
  *
- * Each line of its input is one of these. The last three are about the latest image.
+ * -n embeds no sources, and -o keeps the profile. -r prints a profile that exists. -t passes one
+ * through a symbolizer a few bytes at a time, as a slow connection would bring it.
+ *
+ * Each line of its input is one of these. The last four are about the latest image.
  *     elf PID PATH | vdso | kernel | jit PID
  *     exchange                    exchanges once, then prints an empty line
- *     jitdump PATH | code ADDRESS [FUNCTION_ADDRESS] | function ADDRESS
+ *     jitdump PATH | code ADDRESS [FUNCTION_ADDRESS] | function ADDRESS | hot ADDRESS
  * It finishes at the end of the input. SIGINT cancels that. */
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -15,8 +18,8 @@
 #include "base/text.h"
 #include "image/build_id.h"
 #include "image/mapped_elf.h"
-#include "record/namer/namer.h"
-#include "store/reader.h"
+#include "record/symbolize/symbolizer.h"
+#include "store/code.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -73,6 +76,20 @@ static void print_source(__attribute__((unused)) void *context, const char *path
     print(json_pack("{sosi}", "source", text(path), "size", (int)size));
 }
 
+static void print_code(__attribute__((unused)) void *context, uint32_t image,
+                       const struct store_code *code) {
+    json_t *rows = json_array(), *targets = json_array();
+    VECTOR_FOR_EACH (row, &code->rows) {
+        const struct store_code_place *place =
+            row->place == ID_NONE ? NULL : &code->places.items[row->place];
+        json_array_append_new(rows, json_pack("[ioi]", row->offset, text(place ? place->name : ""),
+                                              place ? place->line : 0));
+    }
+    VECTOR_FOR_EACH (target, &code->targets) json_array_append_new(targets, text(target->name));
+    print(json_pack("{s[iIiooo]}", "code", image, (json_int_t)code->address, (int)code->size,
+                    text(code->producer), rows, targets));
+}
+
 static void tell(const char *line) {
     warnx("%s", line);
 }
@@ -122,6 +139,9 @@ static void obey(struct driver *driver, char *rest) {
     else if (!strcmp(word, "elf")) add_elf(driver, rest);
     else if (!strcmp(word, "code")) add_location(driver, STORE_LOCATION_CODE, rest);
     else if (!strcmp(word, "function")) add_location(driver, STORE_LOCATION_FUNCTION, rest);
+    else if (!strcmp(word, "hot"))
+        namer_add_code(driver->namer, &(struct store_location){STORE_LOCATION_CODE, driver->image,
+                                                               strtoull(rest, NULL, 0)});
     else if (!strcmp(word, "jit"))
         add_image(driver, STORE_IMAGE_JIT, "[jit]", -1, (pid_t)strtol(rest, NULL, 10));
     else if (!strcmp(word, "jitdump")) {
@@ -131,8 +151,11 @@ static void obey(struct driver *driver, char *rest) {
 }
 
 static void print_profile(int profile) {
-    static const struct store_visitor visitor = {
-        .note = print_note, .naming = print_naming, .frames = print_frames, .source = print_source};
+    static const struct store_visitor visitor = {.note = print_note,
+                                                 .naming = print_naming,
+                                                 .frames = print_frames,
+                                                 .source = print_source,
+                                                 .code = print_code};
     lseek(profile, 0, SEEK_SET);
     struct store_reader *reader = store_reader_new(profile, &visitor, NULL);
     struct store_summary summary;
@@ -149,19 +172,24 @@ static int watch_interrupts(void) {
     return signalfd(-1, &signals, 0);
 }
 
-int main(int count, char **words) {
-    AUTO_FREE const char **maps = memory_allocate((size_t)count, sizeof *maps);
-    struct namer_options options = {true, maps, 0, tell};
-    for (int letter; (letter = getopt(count, words, "m:p:n")) != -1;) {
-        if (letter == 'm') maps[options.source_map_count++] = optarg;
-        else if (letter == 'p') options.patience_ns = strtoull(optarg, NULL, 10) * MILLISECOND_NS;
-        else if (letter == 'n') options.embed_sources = false;
-        else return 2;
+static void trickle(const char *path, const struct namer_options *options, int profile) {
+    AUTO_CLOSE int input = open(path, O_RDONLY);
+    struct symbolizer *symbolizer;
+    check(symbolizer_open(profile, options, &symbolizer));
+    char bytes[7];
+    for (ssize_t got; (got = read(input, bytes, sizeof bytes)) > 0;) {
+        check(symbolizer_feed(symbolizer, bytes, (size_t)got));
+        for (check(symbolizer_tend(symbolizer)); !symbolizer_is_written(symbolizer); usleep(1000))
+            check(symbolizer_tend(symbolizer));
     }
-    int cancel = watch_interrupts(), profile = memfd_create("profile", 0);
+    check(symbolizer_finish(symbolizer, -1, NULL));
+}
+
+static void converse(const struct namer_options *options, int profile) {
+    int cancel = watch_interrupts();
     struct driver driver = {0};
     check(store_writer_open(profile, &driver.writer));
-    driver.namer = namer_new(&options, driver.writer);
+    driver.namer = namer_new(options, driver.writer);
     AUTO_FREE char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, stdin) > 0;) {
         line[strcspn(line, "\n")] = 0;
@@ -169,6 +197,28 @@ int main(int count, char **words) {
     }
     namer_finish(driver.namer, cancel);
     check(store_writer_close(driver.writer));
+}
+
+int main(int count, char **words) {
+    AUTO_FREE const char **maps = memory_allocate((size_t)count, sizeof *maps);
+    const char *symbols = NULL, *output = NULL, *existing = NULL, *stream = NULL;
+    struct namer_options options = {true, maps, 0, tell};
+    for (int letter; (letter = getopt(count, words, "m:p:ns:o:r:t:")) != -1;) {
+        if (letter == 'm') maps[options.source_map_count++] = optarg;
+        else if (letter == 'p') options.patience_ns = strtoull(optarg, NULL, 10) * MILLISECOND_NS;
+        else if (letter == 'n') options.embed_sources = false;
+        else if (letter == 's') symbols = optarg;
+        else if (letter == 'o') output = optarg;
+        else if (letter == 'r') existing = optarg;
+        else if (letter == 't') stream = optarg;
+        else return 2;
+    }
+    options.symbol_paths = (struct symbol_paths){&symbols, symbols != NULL};
+    int profile = existing ? open(existing, O_RDONLY)
+                  : output ? open(output, O_RDWR | O_CREAT | O_TRUNC, 0600)
+                           : memfd_create("profile", 0);
+    if (stream) trickle(stream, &options, profile);
+    else if (!existing) converse(&options, profile);
     print_profile(profile);
     return 0;
 }

@@ -68,10 +68,9 @@ char *caveats_of_module(const struct profile *profile, const struct profile_modu
                              "record again",
                              module->name, is_stripped ? "symbols" : "lines");
     if (is_stripped)
-        return memory_format(
-            "%s is stripped, so it has no names or lines; build it with -g, do not "
-            "strip it, and record again",
-            module->name);
+        return memory_format("%s is stripped, so it has no names or lines; give its unstripped "
+                             "build with --symbols DIR, or build it with -g and record again",
+                             module->name);
     return memory_format("%s has no line numbers; rebuild it with -g and record again",
                          module->name);
 }
