@@ -18,13 +18,20 @@ SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FL
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && \
 	MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS) --target $(3)
 
-.PHONY: all dependencies install package demo test test-unit test-e2e test-thorough test-guest lint \
+.PHONY: all recorders dependencies install package demo test test-unit test-e2e test-thorough test-guest lint \
 	test-web lint-style lint-web lint-warnings lint-tidy format bench clean
 .NOTPARALLEL:
 
 all:
 	@$(call build,build,,dwell dwell-recorder manuals) || \
 		{ echo "If a tool or a library is missing, 'make dependencies' installs it." >&2; exit 1; }
+
+# Adds the static recorder for ARM64 devices to a build on x86-64.
+recorders: all
+	@scripts/install-packages cross
+	@scripts/arm64-sysroot $(or $(DWELL_SYSROOT),build/arm64/sysroot)
+	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake,dwell-recorder)
+	cp build/arm64/cross/dwell-recorder-aarch64 build/
 
 dependencies:
 	@scripts/install-packages build
@@ -82,7 +89,7 @@ lint-style:
 	$(PYTHON) scripts/check_layers.py src
 	flake8 scripts bench tests
 	mypy scripts bench
-	shellcheck scripts/install-* .ci/run tests/guest/init tests/guest/kernel
+	shellcheck src/remote/bootstrap.sh scripts/install-* .ci/run tests/guest/init tests/guest/kernel
 
 lint-web:
 	@scripts/install-packages lint

@@ -17,13 +17,16 @@ foreach(name elf zstd z lzma deflate iberty m c)
   endif()
 endforeach()
 
-# zstd's table of strategies would bring in a quarter of a megabyte for the levels above 3, which no
-# profile is written at. Its entries for those are pointed at abort, so that they are left out.
-function(leave_out_slow_compression)
+# Profiles are written at zstd's level 3, but its table of strategies would bring in a quarter of a
+# megabyte for the other levels. libelf brings in zlib's compressor, for writing files. Pointing
+# their names at abort leaves them out.
+function(leave_out_unused_compressors)
   execute_process(COMMAND ${CMAKE_NM} -A -g --defined-only ${STATIC_zstd_LIBRARY}
                   OUTPUT_VARIABLE symbols ERROR_QUIET)
-  string(REGEX MATCHALL ":zstd_(lazy|opt)[.c]*o:[0-9a-f]+ T [A-Za-z0-9_]+" symbols "${symbols}")
-  list(TRANSFORM symbols REPLACE ".* (.*)" "LINKER:--defsym=\\1=abort")
+  string(REGEX MATCHALL ":zstd_(fast|lazy|opt)[.c]*o:[0-9a-f]+ T [A-Za-z0-9_]+" symbols "${symbols}")
+  list(TRANSFORM symbols REPLACE ".* " "")
+  list(APPEND symbols deflateInit_ deflate deflateEnd)
+  list(TRANSFORM symbols REPLACE "^(.+)$" "LINKER:--defsym=\\1=abort")
   target_link_options(dwell-recorder PRIVATE ${symbols})
 endfunction()
 
@@ -41,7 +44,7 @@ else()
                         ${RECORDER_LIBRARIES} Threads::Threads)
   add_dependencies(dwell-recorder dwell_core)
   target_link_options(dwell-recorder PRIVATE -static -s LINKER:--gc-sections,--build-id)
-  leave_out_slow_compression()
+  leave_out_unused_compressors()
   install(TARGETS dwell-recorder RUNTIME DESTINATION lib/dwell)
 endif()
 
@@ -51,3 +54,7 @@ foreach(cpu x86_64 aarch64)
     install(FILES ${PROJECT_BINARY_DIR}/dwell-recorder-${cpu} DESTINATION lib/dwell OPTIONAL)
   endif()
 endforeach()
+
+set(BOOTSTRAP_FILE ${PROJECT_SOURCE_DIR}/src/remote/bootstrap.sh)
+set_source_files_properties(src/remote/bootstrap.c PROPERTIES OBJECT_DEPENDS ${BOOTSTRAP_FILE}
+                            COMPILE_DEFINITIONS BOOTSTRAP_FILE="${BOOTSTRAP_FILE}")

@@ -3,6 +3,8 @@
 #include "cli/command_help.h"
 #include "cli/command_line.h"
 #include "cli/record_plan.h"
+#include "remote/recorder_file.h"
+#include "remote/relay.h"
 
 #include <string.h>
 
@@ -56,9 +58,23 @@ static int run_record(char *const *words, const struct session_relay *relay) {
     return EXIT_SUCCESS;
 }
 
+/* By this, the desk knows that the copy here is whole and its own. */
+static struct error *print_checksum(const char *own_path) {
+    CLEANUP(recorder_file_free) struct recorder_file file = {0};
+    TRY(recorder_file_read(own_path, &file));
+    puts(file.checksum);
+    return NULL;
+}
+
+static int exit_status(struct error *error) {
+    return error ? command_fail(error) : EXIT_SUCCESS;
+}
+
 int main(int count, char **words) {
     const char *verb = count > 1 ? words[1] : "";
     if (!strcmp(verb, "record")) return run_record(words + 2, NULL);
+    if (!strcmp(verb, "relay")) return exit_status(relay_run(run_record));
+    if (!strcmp(verb, "checksum")) return exit_status(print_checksum(words[0]));
     if (!strcmp(verb, "--version")) return puts("dwell-recorder " DWELL_VERSION) < 0;
     command_print_help(&record_command);
     return strcmp(verb, "--help") ? EXIT_USAGE : EXIT_SUCCESS;
