@@ -62,5 +62,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These libraries are loaded with dlopen, where dpkg-shlibdeps does not see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libmicrohttpd12)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libcapstone4 | libcapstone5, libc6-dbg")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, xdg-utils")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, openssh-client, xdg-utils")
 include(CPack)
