@@ -77,7 +77,7 @@ test-thorough:
 
 test-guest:
 	@scripts/install-packages build guest
-	@tests/guest/kernel $(KERNEL)
+	@tests/guest/kernel $(KERNEL) linux-image-cloud-amd64
 	@$(call build,build,,dwell)
 	DWELL_KERNEL=$(KERNEL) $(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest $(ARGS)
 

@@ -12,6 +12,8 @@ struct stack_view {
     size_t size;
     /* Moves the window so that it holds `size` bytes at `address`. NULL if it cannot move. */
     bool (*move)(struct stack_view *view, uint64_t address, size_t size);
+    /* Reads eight bytes from elsewhere, and leaves the window alone. May be NULL. */
+    bool (*peek)(struct stack_view *view, uint64_t address, uint64_t *value);
 };
 
 static inline bool stack_view_holds(const struct stack_view *view, uint64_t address, size_t size) {
@@ -29,4 +31,10 @@ static inline bool stack_view_read(struct stack_view *view, uint64_t address, si
     if (size == sizeof *value) memcpy(value, bytes, sizeof *value);
     else memcpy(value, bytes, size);
     return true;
+}
+
+/* Reads eight bytes that are not on the stack. */
+static inline bool stack_view_peek(struct stack_view *view, uint64_t address, uint64_t *value) {
+    return view->peek ? view->peek(view, address, value)
+                      : stack_view_read(view, address, sizeof *value, value);
 }

@@ -45,6 +45,11 @@ static uint32_t location_of(struct stack_walker *walker, struct unwind_frame fra
     uint32_t image = images_define(walker->images, frame.module->owner, tid);
     struct store_location location = {STORE_LOCATION_CODE, image, site->address,
                                       site->function_address};
+    if (site->is_vague) {
+        location.kind = STORE_LOCATION_FUNCTION;
+        location.address = site->function_address;
+        return site->tag = stack_table_intern_location(walker->stacks, location);
+    }
     return site->tag = stack_table_add_location(walker->stacks, location);
 }
 

@@ -26,8 +26,13 @@ static bool move(struct stack_view *view, uint64_t address, size_t size) {
     return stack_view_holds(view, address, size);
 }
 
+static bool peek(struct stack_view *view, uint64_t address, uint64_t *value) {
+    struct live_stack *stack = CONTAINER_OF(view, struct live_stack, view);
+    return proc_read_memory(stack->tid, address, value, sizeof *value) == sizeof *value;
+}
+
 void live_stack_begin(struct live_stack *stack, pid_t tid) {
-    stack->view = (struct stack_view){.move = move};
+    stack->view = (struct stack_view){.move = move, .peek = peek};
     stack->tid = tid;
     stack->next_size = FIRST_READ_BYTES;
     stack->read_ns = 0;

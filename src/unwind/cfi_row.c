@@ -3,13 +3,15 @@
 #include <dwarf.h>
 
 enum { MAX_REMEMBERED_ROWS = 8, PRIMARY_OPCODE = 0xc0, PRIMARY_OPERAND = 0x3f };
+enum { NEGATE_SIGNING_WITH_PC = 0x2c, NEGATE_SIGNING };
 
 struct interpreter {
     const struct cfi_entry *entry;
     struct cursor code;
     uint64_t location;
-    struct cfi_row *row, initial, remembered[MAX_REMEMBERED_ROWS];
+    struct cfi_row *row, *initial, *remembered;
     size_t remembered_count;
+    bool has_restored;
 };
 
 /* Rules for vector registers and the like play no part in finding callers. */
@@ -18,7 +20,8 @@ static void set_rule(struct interpreter *state, uint64_t number, struct cfi_rule
 }
 
 static void restore_rule(struct interpreter *state, uint64_t number) {
-    if (number < CPU_MAX_REGISTERS) set_rule(state, number, state->initial.registers[number]);
+    state->has_restored = true;
+    if (number < CPU_MAX_REGISTERS) set_rule(state, number, state->initial->registers[number]);
 }
 
 static int64_t factored(const struct interpreter *state, uint64_t value) {
@@ -77,6 +80,9 @@ static void advance(struct interpreter *state, uint64_t delta) {
 static bool execute_extended(struct interpreter *state, uint8_t opcode) {
     struct cfi_rule *cfa = &state->row->cfa;
     switch (opcode) {
+    /* The walk strips the signature from every ARM64 return address. */
+    case NEGATE_SIGNING:
+    case NEGATE_SIGNING_WITH_PC:
     case DW_CFA_nop: break;
     case DW_CFA_GNU_args_size: cursor_varint(&state->code); break;
     case DW_CFA_advance_loc1: advance(state, cursor_u8(&state->code)); break;
@@ -99,7 +105,10 @@ static bool execute_extended(struct interpreter *state, uint8_t opcode) {
         if (opcode == DW_CFA_def_cfa) cfa->offset = (int64_t)cursor_varint(&state->code);
         if (opcode == DW_CFA_def_cfa_sf) cfa->offset = read_offset(state, true);
         break;
-    case DW_CFA_def_cfa_offset: cfa->offset = (int64_t)cursor_varint(&state->code); break;
+    case DW_CFA_def_cfa_offset:
+        cfa->offset = (int64_t)cursor_varint(&state->code);
+        state->has_restored |= !cfa->offset;
+        break;
     case DW_CFA_def_cfa_offset_sf: cfa->offset = read_offset(state, true); break;
     case DW_CFA_def_cfa_expression: {
         /* Assembly goes back from an expression with def_cfa_register alone, and counts on the
@@ -136,12 +145,29 @@ static bool execute(struct interpreter *state, struct cursor code, uint64_t addr
     return !state->code.failed;
 }
 
-bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row *row) {
+static bool interpret(const struct cfi_entry *entry, uint64_t address, struct cfi_row *row,
+                      bool *has_restored) {
     if (entry->return_column >= CPU_MAX_REGISTERS) return false;
     *row = (struct cfi_row){.return_column = (uint8_t)entry->return_column,
                             .signal_frame = entry->signal_frame};
-    struct interpreter state = {.entry = entry, .location = entry->start, .row = row};
+    struct cfi_row remembered[MAX_REMEMBERED_ROWS];
+    struct interpreter state = {entry, .location = entry->start, row, row, remembered};
     if (!execute(&state, entry->initial_instructions, address)) return false;
-    state.initial = *row;
-    return execute(&state, entry->instructions, address) && row->cfa.kind != CFI_UNSPECIFIED;
+    struct cfi_row initial = *row;
+    state.initial = &initial;
+    bool is_valid = execute(&state, entry->instructions, address);
+    *has_restored = state.has_restored;
+    return is_valid && row->cfa.kind != CFI_UNSPECIFIED;
+}
+
+bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row *row) {
+    bool has_restored;
+    return interpret(entry, address, row, &has_restored);
+}
+
+bool cfi_row_omits_epilogues(const struct cfi_entry *entry) {
+    struct cfi_row last;
+    bool has_restored;
+    return interpret(entry, entry->end - 1, &last, &has_restored) && !has_restored &&
+           last.cfa.offset && !last.signal_frame;
 }

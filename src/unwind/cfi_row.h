@@ -33,3 +33,7 @@ struct cfi_row {
 
 /* False if the instructions are damaged or unknown. Expressions point into the entry's section. */
 bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row *row);
+
+/* For ARM64: whether the entry sets up a frame and never takes it down. Before version 15, LLVM
+ * wrote such entries, which are right only at calls. */
+bool cfi_row_omits_epilogues(const struct cfi_entry *entry);

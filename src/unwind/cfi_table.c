@@ -69,7 +69,8 @@ static bool read_augmentation(const struct cpu *cpu, const char *letters, struct
         else if (*letters == 'P') read_value(cpu, &data, cursor_u8(&data));
         else if (*letters == 'L') cursor_u8(&data);
         else if (*letters == 'S') entry->signal_frame = true;
-        else return false;
+        /* ARM64's second key for return addresses, and its tagged stacks, change no rule. */
+        else if (cpu->kind != CPU_ARM64 || (*letters != 'B' && *letters != 'G')) return false;
     }
     return !data.failed;
 }

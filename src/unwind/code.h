@@ -16,7 +16,11 @@ struct code {
     uint8_t window[CODE_WINDOW_BYTES];
 };
 
+/* On ARM64, where a jump or a call by a slot takes several instructions, the last stands for all.
+ */
 bool code_decode(struct code *code, uint64_t address, struct instruction *instruction);
+/* One ARM64 instruction by itself, for a reader that goes backwards. */
+bool code_decode_back(struct code *code, uint64_t address, struct instruction *instruction);
 /* The call that would return to `address`, if there is one. */
 bool code_decode_call_before(struct code *code, uint64_t address, struct instruction *call);
 bool code_matches(struct code *code, uint64_t address, const void *bytes, size_t size);

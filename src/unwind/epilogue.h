@@ -12,6 +12,14 @@ enum epilogue_outcome {
     EPILOGUE_THREAD_EXIT, /* It goes straight to a system call that it expects no return from. */
 };
 
-/* If `is_return`, the address follows a call that is under way. */
-enum epilogue_outcome epilogue_find_row(struct code *code, uint64_t address, bool is_return,
+struct epilogue_request {
+    struct code *code;
+    uint64_t address;
+    bool is_return; /* The address follows a call that is under way. */
+    /* On ARM64, a call that has unwind data ends the search as a return does. */
+    bool (*row_at_call)(void *context, uint64_t address, struct cfi_row *row);
+    void *context;
+};
+
+enum epilogue_outcome epilogue_find_row(const struct epilogue_request *request,
                                         struct cfi_row *row);

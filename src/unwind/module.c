@@ -1,7 +1,9 @@
 #include "unwind/module.h"
 
 #include "base/memory.h"
+#include "unwind/body.h"
 #include "unwind/epilogue.h"
+#include "unwind/linked_row.h"
 #include "unwind/signal_return.h"
 
 enum { MAX_ENTRY_CODE_BYTES = 128 };
@@ -28,7 +30,8 @@ struct code *module_code(struct module *module) {
     return &module->tables->code;
 }
 
-static bool find_entry(struct module *module, uint64_t address, struct cfi_entry *entry) {
+bool module_find_entry(struct module *module, uint64_t address, struct cfi_entry *entry) {
+    module_code(module);
     struct module_tables *tables = module->tables;
     if (cfi_table_find(&tables->eh_frame, address, entry)) return true;
     if (!tables->has_loaded_debug_frame)
@@ -50,6 +53,18 @@ static bool is_entry_code(struct module_tables *tables, uint64_t address) {
     return false;
 }
 
+static bool row_at_call(void *module, uint64_t address, struct cfi_row *row) {
+    struct cfi_entry entry;
+    return module_find_entry(module, address, &entry) && cfi_row_at(&entry, address, row);
+}
+
+static enum epilogue_outcome follow_code(struct module *module, const struct site *site,
+                                         bool is_return, struct cfi_row *row) {
+    struct epilogue_request request = {&module->tables->code, site->address + is_return, is_return,
+                                       row_at_call, module};
+    return epilogue_find_row(&request, row);
+}
+
 static void guess_rule(struct module *module, struct site *site, bool is_return) {
     struct cfi_row row;
     site->guessed = true;
@@ -58,20 +73,33 @@ static void guess_rule(struct module *module, struct site *site, bool is_return)
         site->rule.kind = RULE_ROOT;
         return;
     }
-    switch (epilogue_find_row(&module->tables->code, site->address + is_return, is_return, &row)) {
+    switch (follow_code(module, site, is_return, &row)) {
     case EPILOGUE_ROW: site->rule = rule_from_row(module->cpu, &row, &module->rows); break;
     case EPILOGUE_STUB: site->rule.kind = RULE_STUB; break;
     case EPILOGUE_THREAD_EXIT: site->rule.kind = is_return ? RULE_ROOT : RULE_NONE; break;
-    case EPILOGUE_UNKNOWN: break;
+    case EPILOGUE_UNKNOWN:
+        if (is_return && module->cpu->kind == CPU_ARM64 &&
+            linked_row_from_prologue(&module->tables->code, site->address + 1, &row))
+            site->rule = rule_from_row(module->cpu, &row, &module->rows);
     }
+}
+
+static void correct_row(struct module *module, const struct site *site,
+                        const struct cfi_entry *entry, struct cfi_row *row) {
+    struct cfi_row followed;
+    if (module->cpu->kind == CPU_ARM64 && row->registers[ARM64_LR].kind != CFI_UNDEFINED &&
+        cfi_row_omits_epilogues(entry) &&
+        follow_code(module, site, false, &followed) == EPILOGUE_ROW)
+        *row = followed;
 }
 
 static void find_rule(struct module *module, struct site *site, bool is_return) {
     struct cfi_entry entry;
     struct cfi_row row;
-    if (find_entry(module, site->address, &entry)) {
+    if (module_find_entry(module, site->address, &entry)) {
         site->function_address = entry.start;
         if (cfi_row_at(&entry, site->address, &row)) {
+            if (!is_return) correct_row(module, site, &entry, &row);
             site->rule = rule_from_row(module->cpu, &row, &module->rows);
             return;
         }
@@ -83,13 +111,15 @@ static void find_rule(struct module *module, struct site *site, bool is_return) 
 static void find_planted_rule(struct module *module, struct site *site) {
     struct cfi_entry entry;
     struct cfi_row row;
-    bool covered = find_entry(module, site->address, &entry);
+    bool covered = module_find_entry(module, site->address, &entry);
     bool has_row = covered && cfi_row_at(&entry, site->address, &row);
-    if ((has_row && row.signal_frame) ||
+    /* The rows of old ARM64 kernels restore only two registers. */
+    bool is_arm64 = module->cpu->kind == CPU_ARM64;
+    if ((has_row && row.signal_frame && !is_arm64) ||
         signal_return_find_row(&module->tables->code, site->address, &row))
         site->rule = rule_from_row(module->cpu, &row, &module->rows);
-    /* makecontext plants the start of a function under a fiber, and Go the byte after it. */
-    else if (has_row && (site->address - entry.start <= 1 ||
+    /* makecontext plants the start of a function under a fiber, and Go its second instruction. */
+    else if (has_row && (site->address - entry.start <= (is_arm64 ? 4 : 1) ||
                          row.registers[row.return_column].kind == CFI_UNDEFINED))
         site->rule.kind = RULE_ROOT;
     else return;
@@ -107,11 +137,13 @@ static struct site examine(struct module *module, uint64_t address, bool is_retu
         site.guessed = true;
         return site;
     }
+    struct cfi_row row;
     if (!is_return) {
-        find_rule(module, &site, false);
+        if (signal_return_find_row_within(code, address, &row))
+            site.rule = rule_from_row(module->cpu, &row, &module->rows);
+        else find_rule(module, &site, false);
         return site;
     }
-    struct cfi_row row;
     /* A call that never returns may be the last thing before the end of a signal handler. */
     if (!code_decode_call_before(code, address, &call) ||
         signal_return_find_row(code, address, &row)) {
@@ -131,13 +163,24 @@ uint32_t module_add_site(struct module *module, uint64_t address, bool is_return
     return index;
 }
 
+uint32_t module_vague_site(struct module *module, uint32_t index) {
+    struct site site = module->sites.items[index];
+    /* No instruction begins at the last byte of a call. */
+    uint64_t key = module_site_key(site.address, false);
+    uint32_t vague = id_map_intern(&module->site_by_key, key, (uint32_t)module->sites.count);
+    site.is_vague = true;
+    site.tag = ID_NONE;
+    if (vague == module->sites.count) VECTOR_PUSH(&module->sites, site);
+    return vague;
+}
+
 struct prologue_distance module_distance(struct module *module, struct site *site, uint8_t number) {
     if (site->has_distance) return site->distance;
     struct cfi_entry entry;
     struct code *code = module_code(module);
     bool is_return = site->call == SITE_AFTER_CALL;
     site->distance = (struct prologue_distance){0, PROLOGUE_UNBOUNDED};
-    if (code && find_entry(module, site->address, &entry))
+    if (code && module_find_entry(module, site->address, &entry))
         site->distance = prologue_find_distance(code, entry.start, entry.end,
                                                 site->address + is_return, is_return, number);
     site->has_distance = true;
@@ -146,10 +189,11 @@ struct prologue_distance module_distance(struct module *module, struct site *sit
 
 /* A stub may prepare a register before it jumps. */
 static bool find_stub_jump(struct code *code, uint64_t address, struct instruction *jump) {
-    enum { MAX_STUB_INSTRUCTIONS = 3 };
-    for (int i = 0; i < MAX_STUB_INSTRUCTIONS && code_decode(code, address, jump); i++) {
+    int most_instructions = code->cpu->kind == CPU_ARM64 ? 6 : 3;
+    for (int i = 0; i < most_instructions && code_decode(code, address, jump); i++) {
         if (jump->flow != FLOW_NEXT && jump->flow != FLOW_PADDING)
             return jump->flow == FLOW_JUMP && jump->target_kind != TARGET_DIRECT;
+        if (code->cpu->kind == CPU_ARM64 && jump->written & CPU_BIT(ARM64_SP)) break;
         address += jump->size;
     }
     return false;
@@ -167,13 +211,14 @@ enum module_callee module_callee(struct module *module, const struct site *site,
     if (call.target_kind != TARGET_DIRECT)
         return call.target_kind == TARGET_SLOT && call.target ? MODULE_CALLEE_IN_SLOT
                                                               : MODULE_CALLEE_ANY;
-    return find_entry(module, *address, &entry) ? MODULE_CALLEE_COVERED : MODULE_CALLEE_UNCOVERED;
+    return module_find_entry(module, *address, &entry) ? MODULE_CALLEE_COVERED
+                                                       : MODULE_CALLEE_UNCOVERED;
 }
 
 bool module_jumps_to(struct module *module, uint64_t function_address, uint64_t target) {
     struct cfi_entry entry;
     struct instruction instruction;
-    if (!find_entry(module, function_address, &entry)) return false;
+    if (!module_find_entry(module, function_address, &entry)) return false;
     for (uint64_t at = entry.start;
          at < entry.end && code_decode(&module->tables->code, at, &instruction);
          at += instruction.size)
@@ -192,6 +237,7 @@ void module_free(struct module *module) {
     module->tables = NULL;
     VECTOR_FREE(&module->sites);
     id_map_free(&module->site_by_key);
+    body_free_all(module);
     arena_free(&module->rows);
     free(module->quick_steps);
     module->quick_steps = NULL;

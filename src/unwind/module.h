@@ -21,9 +21,10 @@ struct site {
     struct rule rule;
     uint64_t address; /* For a caller, the last byte of its call. */
     uint64_t function_address;
-    uint32_t tag; /* For the module's owner. Starts as ID_NONE. */
-    uint8_t call; /* enum site_call */
-    bool guessed; /* The rule is not from unwind data. */
+    uint32_t tag;  /* For the module's owner. Starts as ID_NONE. */
+    uint8_t call;  /* enum site_call */
+    bool guessed;  /* The rule is not from unwind data. */
+    bool is_vague; /* The call is this one or another in the same function. */
     bool has_distance;
     struct prologue_distance distance;
 };
@@ -51,6 +52,7 @@ struct module {
     VECTOR(struct site) sites;
     struct id_map site_by_key;
     struct arena rows;
+    struct bodies *bodies;          /* For unwind/body.h. */
     struct quick_step *quick_steps; /* A cache for quick.c. */
     size_t quick_step_count;
 };
@@ -66,6 +68,12 @@ static inline uint32_t module_site(struct module *module, uint64_t address, bool
     uint32_t index = id_map_get(&module->site_by_key, module_site_key(address, is_return));
     return index != ID_NONE ? index : module_add_site(module, address, is_return);
 }
+
+/* A site for the same ARM64 call, which stands only for its function. */
+uint32_t module_vague_site(struct module *module, uint32_t index);
+
+/* The unwind entry that covers `address`, in a module that has code. */
+bool module_find_entry(struct module *module, uint64_t address, struct cfi_entry *entry);
 
 /* How far register `number` is above the stack pointer at a site. */
 struct prologue_distance module_distance(struct module *module, struct site *site, uint8_t number);

@@ -56,6 +56,8 @@ static void apply(const struct analysis *analysis, const struct instruction *ins
     const struct cpu *cpu = analysis->code->cpu;
     uint8_t to = instruction->destination, from = instruction->source;
     bool moves = instruction->effect == EFFECT_MOVE;
+    bool grows = instruction->effect == EFFECT_OTHER ||
+                 (instruction->effect == EFFECT_SUM && instruction->amount < 0);
     int64_t bytes = state->distance.bytes;
     uint32_t slack = state->distance.slack_bytes;
     if (moves && to == analysis->number && from == cpu->stack_pointer)
@@ -65,13 +67,12 @@ static void apply(const struct analysis *analysis, const struct instruction *ins
     else if (instruction->effect == EFFECT_PUSH) anchor(state, bytes + cpu->word_size, slack);
     else if (instruction->effect == EFFECT_POP) anchor(state, bytes - cpu->word_size, slack);
     else if (moves && from == cpu->stack_pointer) anchor(state, bytes - instruction->amount, slack);
+    else if (instruction->advance) anchor(state, bytes - instruction->advance, slack);
     else if (moves && from == analysis->number) anchor(state, -instruction->amount, 0);
     else if (instruction->effect == EFFECT_ALIGN && !slack)
         anchor(state, bytes, (uint32_t)instruction->amount - cpu->word_size);
     /* A register is subtracted, or an earlier stack pointer is put back. */
-    else
-        anchor(state, instruction->effect == EFFECT_OTHER && !slack ? bytes : 0,
-               PROLOGUE_UNBOUNDED);
+    else anchor(state, grows && !slack ? bytes : 0, PROLOGUE_UNBOUNDED);
 }
 
 static void visit(struct analysis *analysis, uint32_t offset) {

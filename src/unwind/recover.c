@@ -137,6 +137,7 @@ static enum unwind_end search_upwards(struct walk *walk, const struct rule *rule
 
 enum unwind_end walk_step_recovering(struct walk *walk, const struct rule *rule) {
     uint8_t number = walk->frame.missing;
+    if (number == walk->frame.cpu->link_register) return walk_step_from_leaf(walk, rule);
     struct prologue_distance distance =
         module_distance(walk->at.module, unwind_frame_site(walk->at), number);
     uint64_t first = frame_stack_pointer(&walk->frame) + distance.bytes;

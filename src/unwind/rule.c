@@ -1,5 +1,6 @@
 #include "unwind/rule.h"
 
+#include "base/memory.h"
 #include "unwind/cfi_expression.h"
 
 static bool make_simple(const struct cpu *cpu, const struct cfi_row *row, struct rule *rule) {
@@ -11,7 +12,7 @@ static bool make_simple(const struct cpu *cpu, const struct cfi_row *row, struct
     *rule = (struct rule){.kind = RULE_SIMPLE,
                           .cfa_register = (uint8_t)row->cfa.number,
                           .cfa_offset = (int32_t)row->cfa.offset};
-    for (unsigned number = 0; number < CPU_MAX_REGISTERS; number++) {
+    for (unsigned number = 0; number < cpu->register_count; number++) {
         const struct cfi_rule *saved = &row->registers[number];
         if (number == row->return_column || saved->kind == CFI_UNSPECIFIED) continue;
         if (saved->kind == CFI_SAME && cpu->callee_saved & CPU_BIT(number)) continue;
@@ -29,13 +30,44 @@ static bool make_simple(const struct cpu *cpu, const struct cfi_row *row, struct
     return true;
 }
 
+static bool make_linked(const struct cpu *cpu, const struct cfi_row *row, struct rule *rule) {
+    if (row->signal_frame || row->cfa.kind != CFI_IN_REGISTER ||
+        row->cfa.offset != (int32_t)row->cfa.offset || row->return_column != ARM64_LR)
+        return false;
+    int64_t lowest = 0;
+    for (unsigned number = 0; number < cpu->register_count; number++) {
+        const struct cfi_rule *saved = &row->registers[number];
+        if (saved->kind == CFI_AT_OFFSET) lowest = MIN(lowest, saved->offset);
+    }
+    if (lowest < INT32_MIN / 2) return false;
+    *rule = (struct rule){.kind = RULE_LINKED,
+                          .cfa_register = (uint8_t)row->cfa.number,
+                          .cfa_offset = (int32_t)row->cfa.offset,
+                          .area.offset = (int32_t)lowest - cpu->word_size};
+    for (unsigned number = 0; number < cpu->register_count; number++) {
+        const struct cfi_rule *saved = &row->registers[number];
+        if (saved->kind == CFI_UNSPECIFIED || saved->kind == CFI_SAME ||
+            (number == ARM64_SP && saved->kind == CFI_IS_OFFSET && !saved->offset))
+            continue;
+        uint64_t bytes = (uint64_t)saved->offset - (uint64_t)rule->area.offset;
+        if (saved->kind != CFI_AT_OFFSET || number - ARM64_X19 >= RULE_AREA_REGISTERS ||
+            bytes % cpu->word_size || bytes / cpu->word_size > UINT8_MAX)
+            return false;
+        rule->area.words[number - ARM64_X19] = (uint8_t)(bytes / cpu->word_size);
+    }
+    return true;
+}
+
 struct rule rule_from_row(const struct cpu *cpu, const struct cfi_row *row, struct arena *arena) {
     struct rule rule;
     if (row->registers[row->return_column].kind == CFI_UNDEFINED)
         return (struct rule){.kind = RULE_ROOT};
-    if (make_simple(cpu, row, &rule)) return rule;
+    bool has_link = cpu->link_register != CPU_NO_REGISTER;
+    if (has_link ? make_linked(cpu, row, &rule) : make_simple(cpu, row, &rule)) return rule;
     struct cfi_row *copy = arena_allocate(arena, sizeof *copy);
     *copy = *row;
+    struct cfi_rule *return_rule = &copy->registers[row->return_column];
+    if (has_link && return_rule->kind == CFI_UNSPECIFIED) return_rule->kind = CFI_SAME;
     return (struct rule){.kind = RULE_ROW, .signal_frame = row->signal_frame, .row = copy};
 }
 
@@ -79,6 +111,29 @@ static enum unwind_end apply_simple(const struct rule *rule, struct frame *frame
     return UNWIND_GOES_ON;
 }
 
+static enum unwind_end apply_linked(const struct rule *rule, struct frame *frame) {
+    /* glibc keeps a return address there while it calls a leaf that it knows. */
+    enum { SPARE_LINK = 15, WORD_BYTES = 8 };
+    uint64_t cfa, return_address, kept = frame->cpu->callee_saved;
+    UNWIND_TRY(frame_read_register(frame, rule->cfa_register, &cfa));
+    cfa += (uint64_t)rule->cfa_offset;
+    uint64_t area = cfa + (uint64_t)rule->area.offset;
+    uint64_t link_words = rule->area.words[ARM64_LR - ARM64_X19];
+    UNWIND_TRY(link_words ? frame_read_word(frame, area + link_words * WORD_BYTES, &return_address)
+                          : frame_read_register(frame, ARM64_LR, &return_address));
+    frame->registers.known &= link_words ? kept : kept | CPU_BIT(SPARE_LINK);
+    for (unsigned number = ARM64_X19; number < ARM64_LR; number++) {
+        uint64_t words = rule->area.words[number - ARM64_X19];
+        if (!words) continue;
+        registers_set(&frame->registers, number, area + words * WORD_BYTES);
+        frame->saved |= CPU_BIT(number);
+    }
+    frame_set_register(frame, ARM64_SP, cfa);
+    frame_set_register(frame, ARM64_PC, return_address);
+    frame->interrupted = false;
+    return UNWIND_GOES_ON;
+}
+
 /* Sets register `number` of `caller`, which starts as a copy of `frame`. */
 static enum unwind_end restore(const struct cfi_rule *rule, unsigned number, uint64_t cfa,
                                struct frame *frame, struct frame *caller) {
@@ -112,7 +167,7 @@ static enum unwind_end apply_row(const struct cfi_row *row, struct frame *frame)
     caller.interrupted = row->signal_frame;
     caller.registers.known &= cpu->callee_saved;
     frame_set_register(&caller, cpu->stack_pointer, cfa);
-    for (unsigned number = 0; number < CPU_MAX_REGISTERS; number++) {
+    for (unsigned number = 0; number < cpu->register_count; number++) {
         if (row->registers[number].kind == CFI_UNSPECIFIED) continue;
         enum unwind_end end = restore(&row->registers[number], number, cfa, frame, &caller);
         /* Any other register is merely unknown from here on. */
@@ -123,6 +178,7 @@ static enum unwind_end apply_row(const struct cfi_row *row, struct frame *frame)
         return UNWIND_NO_DATA;
     UNWIND_TRY(frame_read_register(&caller, cpu->stack_pointer, &stack_pointer));
     UNWIND_TRY(frame_read_register(&caller, row->return_column, &return_address));
+    caller.registers.known &= ~CPU_BIT(row->return_column);
     frame_set_register(&caller, cpu->stack_pointer, stack_pointer);
     frame_set_register(&caller, cpu->program_counter, return_address);
     *frame = caller;
@@ -130,5 +186,6 @@ static enum unwind_end apply_row(const struct cfi_row *row, struct frame *frame)
 }
 
 enum unwind_end rule_apply(const struct rule *rule, struct frame *frame) {
-    return rule->kind == RULE_SIMPLE ? apply_simple(rule, frame) : apply_row(rule->row, frame);
+    if (rule->kind == RULE_SIMPLE) return apply_simple(rule, frame);
+    return rule->kind == RULE_LINKED ? apply_linked(rule, frame) : apply_row(rule->row, frame);
 }

@@ -10,11 +10,13 @@ enum rule_kind {
     RULE_NONE,
     RULE_ROOT,   /* There is no caller. */
     RULE_SIMPLE, /* The CFA is a register plus an offset, with the return address just below it. */
+    RULE_LINKED, /* The same, but with the return address in the link register or its slot. */
     RULE_ROW,
     RULE_STUB, /* A PLT stub, which has pushed up to two words on top of the return address. */
 };
 
-enum { RULE_MAX_SAVED = 6 };
+/* The second is for ARM64's x19 to x30. */
+enum { RULE_MAX_SAVED = 6, RULE_AREA_REGISTERS = 12 };
 
 struct rule {
     uint8_t kind;
@@ -26,6 +28,10 @@ struct rule {
             uint8_t number;
             uint8_t words_below_cfa;
         } saved[RULE_MAX_SAVED];
+        struct {
+            int32_t offset; /* From the CFA to the word before the lowest slot. */
+            uint8_t words[RULE_AREA_REGISTERS]; /* From there. 0 for one that is not saved. */
+        } area;
         const struct cfi_row *row;
     };
 };
@@ -36,7 +42,7 @@ struct rule rule_from_row(const struct cpu *cpu, const struct cfi_row *row, stru
 /* The rule of a function that keeps the usual frame pointer. */
 struct rule rule_frame_pointer(const struct cpu *cpu);
 
-/* The rule at a function's entry, after `pushed_words` pushes of no interest. */
+/* The rule at an x86 function's entry, after `pushed_words` pushes of no interest. */
 struct rule rule_entry(const struct cpu *cpu, unsigned pushed_words);
 
 /* Turns `frame` into its caller's by a simple rule or a row. A failure leaves it as it was. */

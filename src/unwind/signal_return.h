@@ -8,3 +8,7 @@
 /* If the code at `address` returns from a signal, gives the row that restores the interrupted
  * registers from what the kernel put on the stack. */
 bool signal_return_find_row(struct code *code, uint64_t address, struct cfi_row *row);
+
+/* The same for a thread that is anywhere in that code, on ARM64, whose kernel describes none of it.
+ */
+bool signal_return_find_row_within(struct code *code, uint64_t address, struct cfi_row *row);

@@ -97,8 +97,32 @@ static enum unwind_end step_by_guessed_rule(struct walk *walk, struct rule rule)
     return UNWIND_GOES_ON;
 }
 
+/* musl's first function has 0 for a return address, directly under the program's arguments. */
+static bool returns_to_arguments(const struct walk *walk, const struct rule *rule) {
+    struct frame frame = walk->frame;
+    uint64_t count, first, end, size = frame.cpu->word_size;
+    if (rule_apply(rule, &frame) || frame_program_counter(&frame) & walk->address_mask)
+        return false;
+    uint64_t top = frame_stack_pointer(&frame);
+    return !frame_read_word(&frame, top, &count) && count && count < INT32_MAX &&
+           !frame_read_word(&frame, top + size, &first) && first > top &&
+           !frame_read_word(&frame, top + (count + 1) * size, &end) && !end;
+}
+
+static enum unwind_end step_linked(struct walk *walk, const struct rule *rule) {
+    enum unwind_end end = UNWIND_NO_DATA;
+    if (rule->kind != RULE_NONE) {
+        end = step_by_guessed_rule(walk, *rule);
+        if (!end || end == UNWIND_STACK_UNREADABLE) return end;
+        if (returns_to_arguments(walk, rule)) return UNWIND_ROOT;
+    }
+    if (!walk_step_by_frame_record(walk)) return UNWIND_GOES_ON;
+    return end == UNWIND_UNKNOWN_REGISTER ? end : UNWIND_NO_DATA;
+}
+
 enum unwind_end walk_step_unaided(struct walk *walk) {
     struct rule rule = unwind_frame_site(walk->at)->rule;
+    if (walk->frame.cpu->link_register != CPU_NO_REGISTER) return step_linked(walk, &rule);
     if (rule.kind == RULE_STUB) return step_out_of_stub(walk);
     enum unwind_end end =
         rule.kind == RULE_NONE ? UNWIND_NO_DATA : step_by_guessed_rule(walk, rule);

@@ -19,10 +19,11 @@ static const struct unwind_mapping *mapping_of_frame(const struct walk *walk) {
     uint64_t inside = frame_program_counter(&walk->frame) - !walk->frame.interrupted;
     const struct unwind_mapping *mapping = walk->mapping;
     if (mapping && inside >= mapping->start && inside < mapping->end) return mapping;
-    return unwind_find_mapping(walk->request->mappings, walk->request->mapping_count, inside);
+    return walk_find_mapping(walk, inside);
 }
 
 static bool locate(struct walk *walk) {
+    walk->frame.registers.values[walk->frame.cpu->program_counter] &= walk->address_mask;
     const struct unwind_mapping *mapping = mapping_of_frame(walk);
     if (mapping && mapping->detour) {
         uint64_t offset = frame_program_counter(&walk->frame) - mapping->bias;
@@ -36,6 +37,14 @@ static bool locate(struct walk *walk) {
     walk->at.module = mapping->module;
     walk->at.site = module_site(mapping->module, address - mapping->bias, is_return);
     return !is_return || unwind_frame_site(walk->at)->call != SITE_NOT_A_RETURN;
+}
+
+bool walk_return_to(struct walk *walk, uint64_t address) {
+    walk->frame.registers.known &=
+        walk->frame.cpu->callee_saved | CPU_BIT(walk->frame.cpu->stack_pointer);
+    frame_set_register(&walk->frame, walk->frame.cpu->program_counter, address);
+    walk->frame.interrupted = false;
+    return locate(walk);
 }
 
 enum unwind_end walk_step_by(struct walk *walk, const struct rule *rule) {
@@ -57,13 +66,24 @@ enum unwind_end walk_step(struct walk *walk) {
     return end == UNWIND_UNKNOWN_REGISTER ? walk_step_recovering(walk, &rule) : end;
 }
 
+/* A signature takes the bits that the kernel does not use for addresses, of which it has from 39 to
+ * 52. So it never reaches down into those that this process's stack and code use. */
+static uint64_t address_mask_of(const struct unwind_request *request) {
+    if (request->cpu->kind != CPU_ARM64 || !request->mapping_count) return UINT64_MAX;
+    enum { TAG_BITS = 8 };
+    uint64_t used = request->mappings[request->mapping_count - 1].end - 1;
+    used |= request->registers->values[ARM64_SP] << TAG_BITS >> TAG_BITS;
+    return UINT64_MAX >> __builtin_clzll(used | 1);
+}
+
 static enum unwind_end walk_frames(const struct unwind_request *request, size_t max_frames,
                                    struct unwind_frames *frames, struct walk *walk) {
     *walk = (struct walk){.request = request,
                           .frame = {.cpu = request->cpu,
                                     .stack = request->stack,
                                     .registers = *request->registers,
-                                    .interrupted = true}};
+                                    .interrupted = true},
+                          .address_mask = address_mask_of(request)};
     frames->count = 0;
     if (!locate(walk)) return UNWIND_NO_DATA;
     while (frames->count < max_frames) {

@@ -17,7 +17,8 @@ static bool same_cfa(const struct cfi_rule *ours, Dwarf_Frame *frame) {
            (int64_t)steps[0].number2 == ours->offset;
 }
 
-static bool same_rule(const struct cfi_rule *ours, Dwarf_Frame *frame, int number) {
+static bool same_rule(const struct cfi_rule *ours, Dwarf_Frame *frame, int number,
+                      const struct cpu *cpu) {
     Dwarf_Op room[3], *steps;
     size_t count;
     if (dwarf_frame_register(frame, number, room, &steps, &count)) return false;
@@ -31,7 +32,7 @@ static bool same_rule(const struct cfi_rule *ours, Dwarf_Frame *frame, int numbe
     case CFI_AT_EXPRESSION:
     case CFI_IS_EXPRESSION: return count > 1 && steps[1].atom == ours->expression[0];
     /* libdw fills in the ABI's rule for the stack pointer. */
-    default: return !count || number == X86_64_RSP;
+    default: return !count || number == cpu->stack_pointer;
     }
 }
 
@@ -66,8 +67,8 @@ int main(int count, char **words) {
             if (!ours || !same) continue;
             same = again.start == entry.start && row.return_column == column &&
                    row.signal_frame == is_signal && same_cfa(&row.cfa, frame);
-            for (int number = 0; number < CPU_MAX_REGISTERS; number++)
-                same &= same_rule(&row.registers[number], frame, number);
+            for (int number = 0; number < image->cpu->register_count; number++)
+                same &= same_rule(&row.registers[number], frame, number, image->cpu);
         }
         if (!same) fprintf(stderr, "differs at %#lx\n", address);
         rows += theirs;

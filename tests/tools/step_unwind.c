@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 struct call {
-    uint64_t slot, return_address;
+    uint64_t stack_pointer, return_address;
 };
 
 struct stepper {
@@ -40,8 +40,12 @@ static void handle(struct event_sink *sink, const struct event *event) {
 static bool is_call(const struct stepper *stepper, struct unwind_frame frame, struct call call) {
     const struct unwind_mapping *mapping =
         unwind_find_mapping(stepper->space.items, stepper->space.count, call.return_address - 1);
-    return mapping && mapping->module == frame.module &&
-           unwind_frame_site(frame)->address + mapping->bias + 1 == call.return_address;
+    if (!mapping || mapping->module != frame.module) return false;
+    struct site site = *unwind_frame_site(frame);
+    uint64_t address = call.return_address - mapping->bias;
+    if (!site.is_vague) return site.address + 1 == address;
+    frame.site = module_site(frame.module, address, true);
+    return unwind_frame_site(frame)->function_address == site.function_address;
 }
 
 static void check(struct stepper *stepper, const struct event_stack *stack, bool few) {
@@ -64,6 +68,13 @@ static void check(struct stepper *stepper, const struct event_stack *stack, bool
             count, depth + 1, end, unwind_frame_site(last)->address);
 }
 
+/* An ARM64 call leaves the stack pointer as it was, so only the address tells that it has returned.
+ */
+static bool has_ended(struct call call, uint64_t top, uint64_t at) {
+    return top > call.stack_pointer ||
+           (top == call.stack_pointer && (CPU_NATIVE != CPU_ARM64 || at == call.return_address));
+}
+
 /* False once the program has ended. */
 static bool step(struct stepper *stepper, bool few) {
     struct stop stop = {stepper->pid, stepper->pid};
@@ -74,12 +85,12 @@ static bool step(struct stepper *stepper, bool few) {
     stop_cpu_read(&stop);
     stop_registers(&stop, &stack);
     uint64_t top = stop.call.stack_pointer, at = stop.call.program_counter;
-    while (stepper->calls.count && VECTOR_LAST(&stepper->calls).slot < top) stepper->calls.count--;
+    while (stepper->calls.count && has_ended(VECTOR_LAST(&stepper->calls), top, at))
+        stepper->calls.count--;
     check(stepper, &stack, few);
     ssize_t size = proc_read_memory(stepper->pid, at, bytes, sizeof bytes);
     instruction_decode(stack.cpu, bytes, (size_t)MAX(size, 0), at, &instruction);
-    if (instruction.flow == FLOW_CALL)
-        VECTOR_PUSH(&stepper->calls, {top - stack.cpu->word_size, at + instruction.size});
+    if (instruction.flow == FLOW_CALL) VECTOR_PUSH(&stepper->calls, {top, at + instruction.size});
     ptrace(PTRACE_SINGLESTEP, stepper->pid, 0, 0);
     if (waitpid(stepper->pid, &status, 0) < 0 || !WIFSTOPPED(status) || WSTOPSIG(status) != SIGTRAP)
         return false;
