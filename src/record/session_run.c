@@ -15,6 +15,7 @@
 #define RELAXED_NAMER_INTERVAL_NS (100 * MILLISECOND_NS)
 /* How long what the command leaves behind may take to end before it counts as staying. */
 #define ORPHAN_GRACE_NS (500 * MILLISECOND_NS)
+#define LETTING_GO_NS (5 * SECOND_NS)
 
 /* A language with a stack of its own, if the program is in one. That must be read at the instant of
  * a sample, so the perf sampler would have to stop the program too, and has no advantage. */
@@ -82,6 +83,13 @@ static void read_last_usage(void *context) {
     if (session->sampler) usage_read(&session->usage, session->now_ns - session->started_ns);
 }
 
+/* A thread that waits for a CPU, or is in the kernel, takes a while to come to its stop. */
+static void let_threads_go(void *context) {
+    struct sampler *sampler = ((struct session *)context)->sampler;
+    uint64_t deadline_ns = clock_now_ns() + LETTING_GO_NS;
+    while (sampler && !sampler->let_go(sampler) && clock_now_ns() < deadline_ns) poll(NULL, 0, 1);
+}
+
 static void note_choice_of_sampler(struct session *session) {
     if (!session->stops_for || session->runs_begun) return;
     AUTO_FREE char *note = memory_format(
@@ -110,6 +118,7 @@ struct error *session_begin_run(struct session *session) {
     call_reader_begin_run(session->calls, session->run, started_ns, sampler->exact_activity);
     usage_begin_run(&session->usage, session->writer, options->command ? session->launch.pid : 0);
     session->supervisor.before_reaping = read_last_usage;
+    session->supervisor.before_suspending = let_threads_go;
     session->supervisor.context = session;
     if (session->paused) recorder_set_paused(session->recorder, started_ns, true);
     session_heap_begin_run(session);

@@ -61,6 +61,7 @@ static void suspend(struct supervisor *supervisor, int number) {
     sigemptyset(&set);
     sigaddset(&set, number);
     supervisor->suspending = false;
+    if (supervisor->before_suspending) supervisor->before_suspending(supervisor->context);
     raise(number);
     if (number == SIGSTOP) return;
     sigprocmask(SIG_UNBLOCK, &set, NULL);

@@ -22,6 +22,8 @@ struct supervisor {
     bool has_requests; /* SIGIO has come. The caller clears this. */
     /* Unless NULL, called while the command is a zombie. */
     void (*before_reaping)(void *context);
+    /* Unless NULL, called before dwell stops itself. */
+    void (*before_suspending)(void *context);
     void *context;
 };
 

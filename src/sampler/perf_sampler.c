@@ -155,6 +155,14 @@ static size_t perf_thread_count(const struct sampler *sampler) {
     return perf_of(sampler)->threads.count;
 }
 
+static bool perf_let_go(struct sampler *sampler) {
+    struct perf_sampler *perf = perf_of(sampler);
+    perf_deep_sample(perf, false);
+    VECTOR_FOR_EACH (thread, &perf->deep)
+        if ((*thread)->deep.pending) return false;
+    return true;
+}
+
 static void perf_close(struct sampler *sampler) {
     struct perf_sampler *perf = perf_of(sampler);
     while (perf->probed.count) perf_probe_forget(perf, perf->probed.items[0]);
@@ -188,7 +196,7 @@ struct error *perf_sampler_open(const struct sampler_options *options, struct sa
                                      perf_poll,      perf_pause,
                                      perf_wind_down, perf_resume,
                                      perf_settle,    perf_thread_count,
-                                     perf_close};
+                                     perf_close,     perf_let_go};
     if (!error && (options->whole_system || options->cgroup))
         error = perf_events_watch_scope(&perf->events, options->cgroup);
     else if (!error && options->attach) error = perf_attach(perf, options->pid);

@@ -104,6 +104,12 @@ static uint64_t ptrace_poll(struct sampler *base, int descriptor, uint64_t deadl
     return sampler->now_ns;
 }
 
+static bool ptrace_let_go(struct sampler *base) {
+    struct ptrace_sampler *sampler = sampler_of(base);
+    collect_pending(sampler);
+    return !sampler->pending_count;
+}
+
 static void ptrace_settle(struct sampler *base) {
     struct ptrace_sampler *sampler = sampler_of(base);
     VECTOR_FOR_EACH (each, &sampler->threads) {
@@ -203,8 +209,8 @@ struct error *ptrace_sampler_open(const struct sampler_options *options, struct 
     if (!options->attach) usleep(REST_BEFORE_COMMAND_US);
     struct ptrace_sampler *sampler = memory_allocate(1, sizeof *sampler);
     sampler->sampler = (struct sampler){
-        "ptrace", false,         false,         ptrace_begin,        ptrace_poll, ptrace_pause,
-        NULL,     ptrace_resume, ptrace_settle, ptrace_thread_count, ptrace_close};
+        "ptrace", false,         false,         ptrace_begin,        ptrace_poll,  ptrace_pause,
+        NULL,     ptrace_resume, ptrace_settle, ptrace_thread_count, ptrace_close, ptrace_let_go};
     sampler->sink = options->sink;
     sampler->random.state = options->seed;
     sampler->first_pid = options->pid;

@@ -48,6 +48,9 @@ struct sampler {
     size_t (*thread_count)(const struct sampler *sampler);
     /* Leaves every thread as it was, and frees the sampler. */
     void (*close)(struct sampler *sampler);
+    /* Takes the samples of threads that were asked to stop and have by now, and asks no others.
+     * False while any is still traced, and would stay held if the recorder were suspended. */
+    bool (*let_go)(struct sampler *sampler);
 };
 
 MUST_CHECK struct error *perf_sampler_open(const struct sampler_options *options,
