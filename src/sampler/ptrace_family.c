@@ -52,6 +52,9 @@ static struct polled_thread *add_thread(struct ptrace_sampler *sampler,
     event.name = stat.name;
     event_send(sampler->sink, event);
     event.kind = EVENT_RUN_DELAY;
+    /* All of a new thread's waiting for a CPU counts, whether or not its parent is known. */
+    event.run_delay_ns = 0;
+    if (is_new && !parent && sampler->threads.count > 1) event_send(sampler->sink, event);
     event.run_delay_ns = schedstat.delay_ns;
     event_send(sampler->sink, event);
     if (stat.state == 'R') return thread;

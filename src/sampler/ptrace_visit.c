@@ -101,13 +101,22 @@ static void account(struct ptrace_sampler *sampler, struct polled_thread *thread
     thread->visited_ns += gap_ns;
 }
 
+/* When it ended is not known. If it was busy, a late visit is no sign that it stayed so. */
+static uint64_t guess_end_ns(struct ptrace_sampler *sampler, struct polled_thread *thread) {
+    uint64_t end_ns = halfway_ns(sampler, thread);
+    lose_if_stalled(sampler, thread, end_ns);
+    if (thread->activity != ACTIVITY_RUNNING) return end_ns;
+    return MIN(end_ns, thread->visited_ns + sampler->period_ns);
+}
+
 static void end(struct ptrace_sampler *sampler, struct polled_thread *thread) {
+    uint64_t end_ns = guess_end_ns(sampler, thread);
     thread->gone = true;
     io_watch_read(&thread->files, polled_event(thread, EVENT_IO, sampler->now_ns), sampler->sink);
     struct event delay = polled_event(thread, EVENT_RUN_DELAY, sampler->now_ns);
     delay.run_delay_ns = thread->schedstat.delay_ns;
     event_send(sampler->sink, delay);
-    event_send(sampler->sink, polled_event(thread, EVENT_END, halfway_ns(sampler, thread)));
+    event_send(sampler->sink, polled_event(thread, EVENT_END, end_ns));
 }
 
 static void handle_refusal(struct ptrace_sampler *sampler, struct polled_thread *thread, int code) {
