@@ -8,11 +8,6 @@ add_library(test_support STATIC ${SUPPORT_SOURCES})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC dwell_core PkgConfig::CMOCKA)
 
-if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
-  add_executable(import_fuzzer fuzz/import_fuzzer.c)
-  target_link_libraries(import_fuzzer PRIVATE dwell_core -fsanitize=fuzzer)
-endif()
-
 foreach(source ${PROGRAM_SOURCES})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -21,5 +16,5 @@ foreach(source ${PROGRAM_SOURCES})
     add_test(NAME ${name} COMMAND ${name})
   endif()
 endforeach()
-target_compile_definitions(import_damage_test PRIVATE
-                           FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+add_subdirectory(fuzz)

@@ -1,0 +1,204 @@
+/* The profile reader, and every command that reads what it loads.
+ *
+ * Checksums and zstd would turn nearly every change into the same refusal. So an input is a byte
+ * that chooses the command, and then blocks in plain form: a type, and columns with separators. The
+ * sizes, compression and checksums are added here. An input with the magic is taken as it is. */
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "cli/commands.h"
+#include "formats/merge.h"
+#include "fuzz/target.h"
+#include "profile/profile.h"
+#include "store/block.h"
+
+#include <glob.h>
+#include <zstd.h>
+
+#define BLOCK_SEPARATOR "\xfe\xfd\xfb"
+
+enum { MOST_WORDS = 16 };
+
+/* `@` is the input, and `+` another profile. */
+static const char *const command_lines[] = {
+    "report @",
+    "report @ --by function --sort self --format json --state all",
+    "report @ --by file --format csv --from 10% --to 90%",
+    "report @ --by module --hide-system --state running",
+    "report @ --by thread --from warm",
+    "report @ --by process --format json",
+    "report @ --by wait --state blocked",
+    "report @ --by region",
+    "report @ --by region --format json --from 30% --region *",
+    "report @ --by call",
+    "report @ --by call --format json --focus main --to 70%",
+    "report @ --tree",
+    "report @ --tree --recursion all --format json",
+    "report @ --inverted --by function --ignore malloc",
+    "report @ --callers *",
+    "report @ --callees main --format quickfix",
+    "report @ --metric alloc-bytes",
+    "report @ --metric live-bytes --to 60%",
+    "report @ --metric peak-bytes --tree",
+    "report @ --metric io-bytes",
+    "source @ *",
+    "source @ *.c --full",
+    "source @ * --asm",
+    "advise @",
+    "advise @ --format json --state all",
+    "info @",
+    "info @ --format json",
+    "export @ --format folded",
+    "export @ --format pprof",
+    "export @ --format firefox",
+    "export @ --format speedscope",
+    "export @ --format trace",
+    "export @ --format callgrind",
+    "export @ --format dot",
+    "export @ --format svg",
+    "export @ --format html",
+    "export @ --format firefox --metric alloc-bytes",
+    "diff @ @",
+    "diff + @",
+    "diff @ + --by function --format json",
+    "diff @ + --by call",
+    "diff @ @ --by region --format csv",
+    "merge",
+};
+
+static void put_block(struct buffer *file, struct cursor block) {
+    static ZSTD_CCtx *compressor;
+    if (!compressor) compressor = ZSTD_createCCtx();
+    CLEANUP(buffer_free) struct buffer payload = {0}, stored = {0};
+    uint8_t type = cursor_u8(&block);
+    /* A last column that is empty leaves only its separator. */
+    for (bool is_last = false; !is_last;) {
+        size_t left = cursor_left(&block);
+        struct cursor column = fuzz_take_part(&block, FUZZ_SEPARATOR);
+        buffer_put_varint(&payload, cursor_left(&column));
+        buffer_append(&payload, column.next, cursor_left(&column));
+        is_last = cursor_left(&column) == left;
+    }
+    size_t room = ZSTD_compressBound(payload.size);
+    stored.size = ZSTD_compressCCtx(compressor, buffer_reserve(&stored, room), room, payload.data,
+                                    payload.size, -100);
+    struct store_block_header header = {type, STORE_BLOCK_SKIPPABLE, (uint32_t)stored.size,
+                                        (uint32_t)payload.size,
+                                        store_checksum(stored.data, stored.size)};
+    store_block_header_put(file, &header, file->size);
+    buffer_append(file, stored.data, stored.size);
+}
+
+static struct fuzz_file pack(struct cursor input) {
+    if (cursor_left(&input) >= STORE_MAGIC_BYTES &&
+        !memcmp(input.next, STORE_MAGIC, STORE_MAGIC_BYTES))
+        return fuzz_file_new(input.next, cursor_left(&input));
+    CLEANUP(buffer_free) struct buffer file = {0};
+    store_file_header_put(&file, STORE_FORMAT_VERSION);
+    while (cursor_left(&input)) put_block(&file, fuzz_take_part(&input, BLOCK_SEPARATOR));
+    return fuzz_file_new(file.data, file.size);
+}
+
+static void unpack(struct cursor file, struct buffer *plain) {
+    const uint8_t *start = file.next;
+    cursor_bytes(&file, STORE_FILE_HEADER_BYTES);
+    while (cursor_left(&file)) {
+        struct store_block_header header;
+        uint64_t offset = (uint64_t)(file.next - start);
+        FUZZ_REQUIRE(store_block_header_parse(cursor_bytes(&file, STORE_BLOCK_HEADER_BYTES), offset,
+                                              &header));
+        AUTO_FREE uint8_t *bytes = memory_allocate(header.payload_size, 1);
+        ZSTD_decompress(bytes, header.payload_size, cursor_bytes(&file, header.stored_size),
+                        header.stored_size);
+        buffer_put_u8(plain, header.type);
+        for (struct cursor payload = cursor_over(bytes, header.payload_size);
+             cursor_left(&payload);) {
+            struct cursor column = cursor_slice(&payload, cursor_varint(&payload));
+            buffer_append(plain, column.next, cursor_left(&column));
+            buffer_printf(plain, cursor_left(&payload) ? FUZZ_SEPARATOR : BLOCK_SEPARATOR);
+        }
+    }
+}
+
+static enum store_ending ending_of(const char *path) {
+    CLEANUP(profile_cleanup) struct profile *profile = NULL;
+    struct error *error = profile_load(path, &profile);
+    error_free(error);
+    return profile ? profile->summary.ending : STORE_ENDING_DAMAGED;
+}
+
+static void run_command_line(const char *line, char *input, char *other) {
+    static const struct command *const commands[] = {&report_command,
+                                                     &source_command,
+                                                     &advise_command,
+                                                     &info_command,
+                                                     &export_command,
+                                                     &diff_command,
+                                                     NULL};
+    AUTO_FREE char *copy = memory_copy_string(line);
+    char *words[MOST_WORDS] = {0}, *rest = copy;
+    for (size_t i = 0; rest; i++) {
+        char *word = strsep(&rest, " ");
+        words[i] = *word == '@' ? input : *word == '+' ? other : word;
+    }
+    const struct command *const *command = commands;
+    while (strcmp((*command)->name, words[0]) != 0) command++;
+    command_run(*command, commands, words + 1);
+}
+
+static void ignore_warning(__attribute__((unused)) const char *text) {
+}
+
+/* Not the command, which cancels a thread: AddressSanitizer takes that for an overflow. */
+static void merge_and_check(const char *input, const char *other) {
+    CLEANUP(fuzz_file_close) struct fuzz_file result = fuzz_file_new("", 0);
+    struct merge *merge = merge_new(ignore_warning);
+    struct error *error = merge_add(merge, other, &(struct import_options){0});
+    for (int i = 0; i < 2 && !error; i++)
+        error = merge_add(merge, input, &(struct import_options){0});
+    if (!error) error = merge_write(merge, result.descriptor);
+    if (!error) FUZZ_REQUIRE(ending_of(result.path) <= STORE_ENDING_UNFINISHED);
+    error_free(error);
+    merge_free(merge);
+}
+
+static bool run(const uint8_t *bytes, size_t size) {
+    static struct fuzz_file other;
+    if (!*other.path) other = fuzz_profile_new(0);
+    struct cursor input = cursor_over(bytes, size);
+    const char *line = command_lines[cursor_u8(&input) % ARRAY_LENGTH(command_lines)];
+    CLEANUP(fuzz_file_close) struct fuzz_file file = pack(input);
+    if (!strcmp(line, "merge")) merge_and_check(file.path, other.path);
+    else run_command_line(line, file.path, other.path);
+    return ending_of(file.path) == STORE_ENDING_FINISHED;
+}
+
+/* With every `step`th command. */
+static void add_profile(struct fuzz_seeds *seeds, const char *path, size_t first, size_t step) {
+    CLEANUP(buffer_free) struct buffer file = {0}, plain = {0};
+    FUZZ_REQUIRE(!file_read(path, SIZE_MAX, &file));
+    buffer_put_u8(&plain, 0);
+    unpack(cursor_over(file.data, file.size), &plain);
+    for (size_t command = first; command < ARRAY_LENGTH(command_lines); command += step) {
+        plain.data[0] = (uint8_t)command;
+        seeds->add(seeds, plain.data, plain.size);
+    }
+}
+
+/* DWELL_FUZZER_RECORDINGS is a glob for more profiles. */
+static void seed(struct fuzz_seeds *seeds) {
+    const char *recordings = getenv("DWELL_FUZZER_RECORDINGS");
+    for (size_t i = 0; i < FUZZ_PROFILE_COUNT; i++) {
+        CLEANUP(fuzz_file_close) struct fuzz_file file = fuzz_profile_new(i);
+        add_profile(seeds, file.path, recordings ? 0 : i, recordings ? 1 : FUZZ_PROFILE_COUNT);
+    }
+    CLEANUP(globfree) glob_t paths = {0};
+    if (recordings) glob(recordings, 0, NULL, &paths);
+    for (size_t i = 0; i < paths.gl_pathc; i++) add_profile(seeds, paths.gl_pathv[i], 0, 1);
+    CLEANUP(buffer_free) struct buffer whole = {0};
+    buffer_put_u8(&whole, 0);
+    FUZZ_REQUIRE(!file_read(FIXTURES "/version-1.dwell", SIZE_MAX, &whole));
+    seeds->add(seeds, whole.data, whole.size);
+}
+
+const struct fuzz_target profile_target = {"profile", run, seed};
