@@ -32,9 +32,10 @@ LINELESS = Figure("runs without the hot line", digits=0, at_most=0, summed=True)
 
 # About 100 kB of DWARF. All of it is static, so one object file can be linked in many times.
 MEMBERS = "".join(f"int {letter};" for letter in "abcdefghijklmnopqrstuvwxyz")
-FILLER = "".join(f"static struct {{{MEMBERS}}} *volatile v{number} __attribute__((used));\n"
-                 for number in range(330)
-                 ) + "__attribute__((used)) static int filler(void) { return v0->a; }\n"
+FIELDS = "".join(f"struct {{{MEMBERS}}} *f{number};" for number in range(330))
+FILLER = f"""static volatile struct {{{FIELDS}}} data;
+__attribute__((used)) static int filler(void) {{ return data.f0->a; }}
+"""
 HOT = """#include <time.h>
 int main(void) {
     while (clock() < CLOCKS_PER_SEC / 2) for (volatile int i = 0; i < 99999;) i++;
