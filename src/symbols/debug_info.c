@@ -10,6 +10,7 @@
 #include "symbols/split_units.h"
 
 #include <dwarf.h>
+#include <endian.h>
 #include <gelf.h>
 
 enum { MAX_NESTING = 1024 };
@@ -17,8 +18,9 @@ enum { MAX_NESTING = 1024 };
 /* A function's code, or a call inlined into it. */
 struct scope {
     Dwarf_Die entry;
-    uint32_t caller; /* A scope, or ID_NONE. */
-    bool has_source; /* Some of its own code is on the lines of a generator's source. */
+    uint32_t caller;            /* A scope, or ID_NONE. */
+    bool has_source;            /* Some of its own code is on the lines of a generator's source. */
+    struct symbols_frame *call; /* Its function, at the place of the call. NULL until needed. */
 };
 
 struct unit_index {
@@ -104,15 +106,29 @@ static bool index_children(struct debug_info *info, struct unit_index *index, Dw
     return status > 0;
 }
 
+/* Asked for the files, libdw 0.188 also runs the program and sorts its rows, which is a
+ * quarter of all the work. So for that call, our private copy of the program ends at its header. */
+static bool read_files(Dwarf_Die *top, struct cursor program) {
+    uint32_t length, header_length = (uint32_t)line_table_header_size(program);
+    if (!header_length) return false;
+    void *field = (void *)program.next;
+    memcpy(&length, field, sizeof length);
+    header_length = htole32(header_length - (uint32_t)sizeof length);
+    if (length != UINT32_MAX) memcpy(field, &header_length, sizeof length);
+    Dwarf_Files *files;
+    bool is_read = !dwarf_getsrcfiles(top, &files, NULL);
+    memcpy(field, &length, sizeof length);
+    return is_read;
+}
+
 static bool read_lines(struct debug_info *info, Dwarf_Die *top, struct line_table *lines) {
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
-    Dwarf_Files *files;
     if (!dwarf_attr(top, DW_AT_stmt_list, &attribute)) return true;
-    if (dwarf_formudata(&attribute, &offset) || dwarf_getsrcfiles(top, &files, NULL)) return false;
+    if (dwarf_formudata(&attribute, &offset)) return false;
     struct cursor bytes = cursor_over(info->line_programs.bytes, info->line_programs.size);
     cursor_bytes(&bytes, offset);
-    return line_table_read(lines, bytes, info->units.code_start);
+    return read_files(top, bytes) && line_table_read(lines, bytes, info->units.code_start);
 }
 
 /* For a skeleton, moves `top` into its .dwo file. */
@@ -171,19 +187,24 @@ static struct unit_index *index_of(struct debug_info *info, uint32_t id) {
     return index->damaged ? NULL : index;
 }
 
+static const struct symbols_frame *call_of(struct debug_info *info, struct scope *scope) {
+    if (scope->call) return scope->call;
+    struct symbols_frame *call = arena_allocate(&info->names.arena, sizeof *call);
+    Dwarf_Attribute attribute;
+    *call = debug_names_function(&info->names, &scope->entry);
+    call->file =
+        debug_names_file_in(&info->names, dwarf_attr(&scope->entry, DW_AT_call_file, &attribute));
+    call->line = debug_names_line_in(dwarf_attr(&scope->entry, DW_AT_call_line, &attribute));
+    return scope->call = call;
+}
+
 /* Appends the callers of `id` and then itself, which is at `file` and `line`. */
 static void add_frames(struct debug_info *info, struct unit_index *index, uint32_t id,
                        const char *file, uint32_t line, symbols_frames *frames) {
     struct scope *scope = &index->scopes.items[id];
-    if (scope->caller != ID_NONE) {
-        Dwarf_Attribute attribute;
-        const char *call_file = debug_names_file_in(
-            &info->names, dwarf_attr(&scope->entry, DW_AT_call_file, &attribute));
-        uint32_t call_line =
-            debug_names_line_in(dwarf_attr(&scope->entry, DW_AT_call_line, &attribute));
-        add_frames(info, index, scope->caller, call_file, call_line, frames);
-    }
-    struct symbols_frame frame = debug_names_function(&info->names, &scope->entry);
+    struct symbols_frame frame = *call_of(info, scope);
+    if (scope->caller != ID_NONE)
+        add_frames(info, index, scope->caller, frame.file, frame.line, frames);
     frame.file = line ? file : "";
     frame.line = file[0] ? line : 0;
     VECTOR_PUSH(frames, frame);
@@ -274,12 +295,8 @@ void debug_info_list_inlined(struct debug_info *info, symbols_inlined_visitor *v
         if (!unit) continue;
         VECTOR_FOR_EACH (scope, &unit->scopes) {
             if (scope->caller == ID_NONE || is_own_part(&scope->entry)) continue;
-            struct symbols_frame call = debug_names_function(&info->names, &scope->entry);
-            call.file = debug_names_file_in(
-                &info->names, dwarf_attr(&scope->entry, DW_AT_call_file, &(Dwarf_Attribute){0}));
-            call.line = number_in(&scope->entry, DW_AT_call_line);
-            Dwarf_Die *caller = &unit->scopes.items[scope->caller].entry;
-            visit(context, &call, debug_names_function(&info->names, caller).name);
+            visit(context, call_of(info, scope),
+                  call_of(info, &unit->scopes.items[scope->caller])->name);
         }
     }
 }

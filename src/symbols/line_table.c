@@ -103,6 +103,11 @@ bool line_table_read(struct line_table *table, struct cursor bytes, uint64_t cod
     return !machine.program.failed && machine.first_row == table->rows.count;
 }
 
+size_t line_table_header_size(struct cursor bytes) {
+    struct machine machine;
+    return read_header(&machine, bytes) ? (size_t)(machine.program.next - bytes.next) : 0;
+}
+
 const struct line_row *line_table_find(struct line_table *table, uint64_t address) {
     uint32_t id = range_index_find(&table->by_address, address);
     if (id == ID_NONE) return NULL;

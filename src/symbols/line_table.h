@@ -27,6 +27,9 @@ struct line_table {
 /* Runs the program at the start of `bytes`, leaving out sequences below `code_start`.
  * False if it is damaged. */
 bool line_table_read(struct line_table *table, struct cursor bytes, uint64_t code_start);
+/* The size of the header of the program at the start of `bytes`, which lists its files. 0 if it is
+ * damaged. */
+size_t line_table_header_size(struct cursor bytes);
 /* The row that covers `address`, or NULL. */
 const struct line_row *line_table_find(struct line_table *table, uint64_t address);
 void line_table_free(struct line_table *table);

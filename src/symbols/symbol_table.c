@@ -27,6 +27,7 @@ static bool read_entries(struct symbol_table *table, Elf *elf, Elf_Data *data, s
     bool intact = data;
     GElf_Sym entry;
     for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+        if (GELF_ST_TYPE(entry.st_info) == STT_OBJECT) continue;
         const char *text = elf_strptr(elf, strings, entry.st_name);
         if (!text) intact = false;
         if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {

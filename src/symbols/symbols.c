@@ -213,6 +213,10 @@ const char *symbols_problem(const struct symbols *symbols) {
     return symbols->problem;
 }
 
+const char *symbols_debug_path(const struct symbols *symbols) {
+    return symbols->debug.path;
+}
+
 const char *symbols_wanted_build_id(const struct symbols *symbols) {
     return symbols->wanted.hex[0] ? symbols->wanted.hex : NULL;
 }

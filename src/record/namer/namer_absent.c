@@ -49,7 +49,6 @@ struct namer_finding namer_absent_find(struct namer_image *image, struct symbol_
                            installed, download};
     for (size_t i = 0; i < ARRAY_LENGTH(paths) && !try_file(image, paths[i], &finding); i++)
         continue;
-    if (image->found_path && files.debug) finding.path = files.debug;
     return finding;
 }
 

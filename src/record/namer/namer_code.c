@@ -14,7 +14,7 @@
 struct copier {
     struct symbols *symbols;
     struct store_code code;
-    symbols_frames frames;
+    symbols_frames frames, earlier; /* Of this instruction, and of the one before. */
     struct string_table strings, place_keys;
     struct id_map targets;
 };
@@ -63,9 +63,23 @@ static uint32_t intern_place(struct copier *copier, uint32_t caller,
     return id;
 }
 
+/* Equal strings from one source are nearly always the same pointer. */
+static bool repeats_earlier(const struct copier *copier) {
+    if (copier->frames.count != copier->earlier.count) return false;
+    for (size_t i = 0; i < copier->frames.count; i++) {
+        const struct symbols_frame *a = &copier->frames.items[i], *b = &copier->earlier.items[i];
+        if (a->name != b->name || a->file != b->file || a->line != b->line) return false;
+    }
+    return true;
+}
+
 static void add_row(struct copier *copier, uint32_t offset) {
     struct store_code *code = &copier->code;
+    symbols_frames spare = copier->earlier;
+    copier->earlier = copier->frames;
+    copier->frames = spare;
     symbols_find(copier->symbols, code->address + offset, code->address, &copier->frames);
+    if (offset && repeats_earlier(copier)) return;
     uint32_t place = ID_NONE;
     VECTOR_FOR_EACH (frame, &copier->frames) place = intern_place(copier, place, frame);
     if (!code->rows.count || VECTOR_LAST(&code->rows).place != place)
@@ -99,6 +113,7 @@ static void add_instructions(struct copier *copier, const struct instruction_set
 static void copier_free(struct copier *copier) {
     store_code_free(&copier->code);
     VECTOR_FREE(&copier->frames);
+    VECTOR_FREE(&copier->earlier);
     string_table_free(&copier->strings);
     string_table_free(&copier->place_keys);
     id_map_free(&copier->targets);

@@ -147,9 +147,12 @@ static enum store_naming open_absent(struct helper *helper, uint32_t id) {
     struct namer_image *image = &helper->catalog->images.items[id];
     struct image_work *work = &helper->images.items[id];
     struct namer_finding finding = namer_absent_find(image, helper->folders, work->downloaded[0]);
-    namer_answer_put_finding(&helper->out, id, finding);
     work->lacks_code = finding.kind != NAMER_FOUND_BINARY;
-    return image->file.bytes ? open_elf(helper, id) : STORE_NAMING_NOTHING;
+    enum store_naming naming = image->file.bytes ? open_elf(helper, id) : STORE_NAMING_NOTHING;
+    if (work->symbols && symbols_debug_path(work->symbols))
+        finding.path = symbols_debug_path(work->symbols);
+    namer_answer_put_finding(&helper->out, id, finding);
+    return naming;
 }
 
 static enum store_naming open_kernel(struct helper *helper, uint32_t id) {
