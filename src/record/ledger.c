@@ -8,6 +8,8 @@
  * seen is given longer, in the hope of a look. */
 #define SEEN_WAIT_AGE_NS (50 * MILLISECOND_NS)
 #define UNSEEN_WAIT_AGE_NS (300 * MILLISECOND_NS)
+/* With no settlement for this long, the recorder was stopped or starved. */
+#define OVERDUE_NS (600 * MILLISECOND_NS)
 
 void ledger_open(struct ledger *ledger, struct ledger_book *book, uint32_t thread, uint64_t time_ns,
                  enum activity activity, bool created) {
@@ -19,6 +21,7 @@ void ledger_open(struct ledger *ledger, struct ledger_book *book, uint32_t threa
                               .began_ns = time_ns,
                               .accounted_ns = time_ns,
                               .written_ns = time_ns,
+                              .settled_ns = time_ns,
                               .last_tick.stack = ID_NONE,
                               .look.stack = ID_NONE,
                               .has_run_delay = created};
@@ -33,7 +36,22 @@ static struct ledger_pool *pool_for(struct ledger *ledger, uint64_t length_ns) {
     return &ledger->pools[MIN(index, LEDGER_POOL_COUNT - 1)];
 }
 
+/* Switch records go on while the recorder is away, but looks do not. The looks before and after
+ * say nothing of what the thread waited for in between. */
+static bool account_if_lost(struct ledger *ledger, uint64_t length_ns) {
+    if (!ledger->book->exact_activity || ledger->look.stack != ID_NONE ||
+        ledger->began_ns + length_ns <= ledger->settled_ns + OVERDUE_NS)
+        return false;
+    struct ledger_entry entry = ledger_marked_entry(ledger, STORE_STATE_BLOCKED, STORE_MARKER_LOST);
+    entry.time_ns = ledger->began_ns;
+    entry.weight_ns = length_ns;
+    entry.wait_count = 1;
+    VECTOR_PUSH(&ledger->waits, entry);
+    return true;
+}
+
 static void account_whole_wait(struct ledger *ledger, uint64_t length_ns) {
+    if (account_if_lost(ledger, length_ns)) return;
     struct ledger_pool *pool = pool_for(ledger, length_ns);
     if (ledger->look.stack == ID_NONE) {
         if (!pool->count++) pool->first_ns = ledger->began_ns;
@@ -174,6 +192,7 @@ void ledger_run_delay(struct ledger *ledger, uint64_t total_ns) {
 
 void ledger_settle(struct ledger *ledger, uint64_t time_ns, bool wholly) {
     wholly |= ledger->book->paused;
+    ledger->settled_ns = time_ns;
     uint64_t age_ns = MAX(time_ns, ledger->began_ns) - ledger->began_ns;
     bool blocked = ledger->activity == ACTIVITY_BLOCKED;
     bool young = age_ns < (ledger->look.stack == ID_NONE ? UNSEEN_WAIT_AGE_NS : SEEN_WAIT_AGE_NS);

@@ -66,6 +66,7 @@ struct ledger {
     uint64_t began_ns;     /* The present activity. */
     uint64_t accounted_ns; /* All before this is in the entries, the pools or the totals. */
     uint64_t written_ns;   /* The weights so far, from the start of the run. */
+    uint64_t settled_ns;   /* The time of the last settlement. */
 
     uint64_t running_ns, settled_running_ns, last_running_ns;
     struct ledger_entries ticks;

@@ -122,6 +122,16 @@ static void waits_of_like_length_go_to_the_few_that_were_seen(void **state) {
     assert_int_equal(weight_ns(books, books->second, STORE_STATE_BLOCKED), 70 * MS);
 }
 
+static void waits_while_the_recorder_was_away_are_lost(void **state) {
+    struct books *books = *state;
+    uint32_t lost = stack_table_mark(&books->stacks, ID_NONE, STORE_MARKER_LOST);
+    for (uint64_t round = 0; round < 500; round++)
+        block(books, round * 10 * MS, 10 * MS, round == 0 || round == 499 ? books->first : ID_NONE);
+    close_at(books, 5000 * MS);
+    assert_int_equal(weight_ns(books, books->first, STORE_STATE_BLOCKED), 610 * MS);
+    assert_int_equal(weight_ns(books, lost, STORE_STATE_BLOCKED), 4390 * MS);
+}
+
 static void a_wait_unlike_any_that_was_seen_goes_to_nobody(void **state) {
     struct books *books = *state;
     uint32_t unsampled = stack_table_mark(&books->stacks, ID_NONE, STORE_MARKER_UNSAMPLED);
@@ -252,6 +262,7 @@ int main(void) {
         WITH_BOOKS(stops_of_a_waiting_thread_divide_user_time_but_add_none),
         WITH_BOOKS(a_thread_that_is_only_found_waiting_keeps_its_stacks),
         WITH_BOOKS(waits_of_like_length_go_to_the_few_that_were_seen),
+        WITH_BOOKS(waits_while_the_recorder_was_away_are_lost),
         WITH_BOOKS(a_wait_unlike_any_that_was_seen_goes_to_nobody),
         WITH_BOOKS(a_long_wait_is_written_as_it_goes_and_counts_once),
         WITH_BOOKS(kernel_time_between_two_lines_blames_neither),
