@@ -93,6 +93,22 @@ static void identify_thread(void) {
     thread.identity = identity;
 }
 
+/* The link is /proc/PID/fd/N, and the state in /proc/PID/stat follows the name's last bracket. */
+static bool recorder_is_stopped(void) {
+    char text[LINK_BYTES] = "";
+    const char *end = strstr(link_path, "/fd/");
+    if (!end) return false;
+    memcpy(text, link_path, (size_t)(end - link_path));
+    memcpy(text + (end - link_path), "/stat", sizeof "/stat");
+    long descriptor = syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    long size = syscall(SYS_read, descriptor, text, sizeof text - 1);
+    syscall(SYS_close, descriptor);
+    text[size > 0 ? size : 0] = 0;
+    end = strrchr(text, ')');
+    return end && !strncmp(end, ") T", strlen(") T"));
+}
+
 struct patience {
     uint64_t until_ns;
     unsigned nap_count;
@@ -104,9 +120,9 @@ static bool nap(struct patience *patience) {
     if (shared->is_closed || silent_heartbeat == heartbeat + 1) return false;
     if (!patience->until_ns) patience->until_ns = now_ns + PATIENCE_NS;
     /* Under a /proc of its own, a process cannot tell. It then gives up only for itself. */
-    bool is_gone = ++patience->nap_count % NAPS_BETWEEN_CHECKS == 0 && is_missing(link_path) &&
-                   !is_missing("/proc/self");
-    if (is_gone || now_ns > patience->until_ns) {
+    bool is_away = ++patience->nap_count % NAPS_BETWEEN_CHECKS == 0 &&
+                   (is_missing(link_path) ? !is_missing("/proc/self") : recorder_is_stopped());
+    if (is_away || now_ns > patience->until_ns) {
         silent_heartbeat = heartbeat + 1;
         return false;
     }
