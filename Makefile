@@ -13,13 +13,14 @@ WEB_FILES = web $(wildcard tests/web bench/*.js) eslint.config.js
 # One build serves the unit tests and clang's warnings, which unlike gcc's need no optimising.
 SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g1 \
 	-DDWELL_TESTS=ON -DDWELL_SANITIZE=ON
+FUZZ_OPTIONS = $(SANITIZE_OPTIONS) -DCMAKE_C_FLAGS='-O1 -g1 -fsanitize=fuzzer-no-link'
 
 # $(call build,FOLDER,CMAKE-OPTIONS,TARGETS)
 build = cmake -S . -B $(1) --log-level=WARNING $(2) && \
 	MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS) --target $(3)
 
 .PHONY: all recorders dependencies install package demo test test-unit test-e2e test-thorough test-guest lint \
-	test-web lint-style lint-web lint-warnings lint-tidy format bench clean
+	test-strain fuzz test-web lint-style lint-web lint-warnings lint-tidy format bench clean
 .NOTPARALLEL:
 
 all:
@@ -75,6 +76,17 @@ test-thorough:
 	@$(call build,build,-DDWELL_TESTS=ON,all)
 	$(PYTHON) -m pytest -m thorough $(ARGS)
 
+test-strain:
+	@scripts/install-packages build test
+	@$(call build,build,,dwell)
+	DWELL_STRAIN=1 $(PYTHON) -m pytest -s tests/e2e/test_strain_*.py $(ARGS)
+
+fuzz:
+	@scripts/install-packages build test
+	@$(call build,build,,dwell)
+	@$(call build,build-fuzz,$(FUZZ_OPTIONS),fuzzer)
+	$(PYTHON) tests/fuzz/run.py $(ARGS)
+
 test-guest:
 	@scripts/install-packages build guest
 	@tests/guest/kernel $(KERNEL) linux-image-cloud-amd64
@@ -122,4 +134,4 @@ bench:
 	$(PYTHON) bench/run.py $(ARGS)
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-fuzz

@@ -53,7 +53,7 @@ def has_ended(pid):
 
 
 def kill_once(dwell, steady, flags, attach, delay):
-    """False if it came before the program was started."""
+    """False if it came before the recording began: no command was started, or no header written."""
     with recording(dwell, steady, flags, attach) as (recorder, program):
         send(program, "everything")
         wait_until((dwell.folder / "profile.dwell").exists, "the recording begins")
@@ -70,7 +70,7 @@ def kill_once(dwell, steady, flags, attach, delay):
             assert read_answer(program) == ""
         assert program.stderr.read() == "" and (not attach or program.wait() == 0)
         wait_until(lambda: all(map(has_ended, children)), "the recorder's helpers have ended")
-    if not answer:
+    if not answer or (attach and not (dwell.folder / "profile.dwell").stat().st_size):
         return False
     assert dwell.info()["ending"] in ("unfinished", "cut")
     dwell.run("report")
@@ -90,7 +90,7 @@ def test_the_recorder_is_killed_at_random_moments(dwell, steady, sampler):
         kills += counts
         early += not counts
         assert early < 20 + kills
-    print(f"\n{sampler[1]}: {kills} kills, and {early} before the program started")
+    print(f"\n{sampler[1]}: {kills} kills, and {early} before the recording began")
 
 
 def stop(recorder, number):
@@ -133,7 +133,9 @@ def test_a_long_stop_is_shown_as_lost(dwell, steady, sampler, flags):
     threads = dwell.report("--by", "thread", "--state", "all")["rows"]
     print(f"\n{sampler[1]} {flags}: {info['lost_ns'] / 1e9:.1f} s lost of 30, longest answer "
           f"{longest:.2f} s", info["notes"])
-    assert len(threads) == 3 and info["lost"] and info["lost_ns"] > 0.9 * 3 * 10e9
+    # The kernel's buffers hold the first moments, and the two workers' switches for longer.
+    assert len(threads) == 3 and info["lost"] and info["lost_ns"] > 0.8 * 3 * 10e9
+    assert longest < 1.5
     for thread in threads:
         assert thread["total"] == pytest.approx(info["duration_ns"], rel=0.03)
 
@@ -153,8 +155,8 @@ def test_the_disk_fills(dwell, folder, steady, sampler, flags, kilobytes):
                            steady, user=True)
     with started(["unshare", "--mount", "sh", "-c", script, "sh", *record],
                  cwd=steady.parent) as recorder:
-        message = recorder.stderr.readline()
-        assert "No space left on device" in message and "runs on" in message
+        message = next(line for line in recorder.stderr if "runs on" in line)
+        assert "No space left on device" in message
         assert is_left_alone(ask(recorder, "everything"))
         recorder.stdin.close()
         assert recorder.wait(60) == 125

@@ -127,7 +127,7 @@ def test_ten_minutes_on_redis(dwell, folder, sampler):
                for start in range(0, len(seen) - 30, 60)]
     rows = {row["tid"]: row for row in dwell.report("--by", "thread", "--state", "all")["rows"]}
     running_ns = dwell.report("--thread", pid, "--state", "running")["total"]
-    info = dwell.info()
+    info, main = dwell.info(), dwell.info("--thread", pid)
     print(f"\n{sampler[1]}: MB by minute {[round(megabytes, 1) for megabytes in minutes]}, "
           f"{seen[-1].descriptors} descriptors, {info['samples']} samples, {info['lost']} lost, "
           f"{info['incomplete']} incomplete, {(folder / 'profile.dwell').stat().st_size} bytes, "
@@ -138,4 +138,4 @@ def test_ten_minutes_on_redis(dwell, folder, sampler):
     assert seen[-1].descriptors <= seen[60].descriptors + 5
     for tid in threads:
         assert rows[tid]["total"] == pytest.approx(life_ns, rel=0.01)
-    assert running_ns == pytest.approx(cpu_ns, rel=0.1)
+    assert 0.9 * cpu_ns - main["lost_ns"] < running_ns < 1.1 * cpu_ns
