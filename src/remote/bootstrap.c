@@ -40,7 +40,9 @@ static const char *after(const char *line, const char *start) {
 static struct error *offer_recorder(struct bootstrap *bootstrap, const char *cpu) {
     struct recorder_file *file = &bootstrap->file;
     TRY(recorder_file_find(cpu, file));
-    AUTO_FREE char *offer = memory_format("%s %zu\n", file->checksum, file->bytes.size);
+    size_t line_count = 0;
+    for (size_t i = 0; i < file->bytes.size; i++) line_count += file->bytes.data[i] == '\n';
+    AUTO_FREE char *offer = memory_format("%s %zu\n", file->checksum, line_count);
     link_put_raw(&bootstrap->ssh->link, offer, strlen(offer));
     return NULL;
 }

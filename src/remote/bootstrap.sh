@@ -1,7 +1,7 @@
 # What the device's sh reads from its standard input: it finds or receives the static recorder, and
 # becomes its relay. The braces have it read whole before any of it runs, since the desk's replies
 # and the recorder come by the same way. Each is sent only when asked for, so that nothing can be
-# read ahead. It needs uname, mkdir, chmod, cat, mv, rm, and head or dd.
+# read ahead. It needs uname, mkdir, chmod, cat, mv, rm and head.
 # shellcheck shell=dash
 {
     # A login script may have left a line unfinished.
@@ -17,14 +17,6 @@
 
     # Whoever owns the folder chooses what is run from it.
     dwell_is_own() { [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]; }
-
-    dwell_receive() {
-        if [ "$(echo ab | head -c 1 2>/dev/null)" = a ]; then
-            head -c "$dwell_size"
-        else
-            dd bs=1 count="$dwell_size" 2>/dev/null
-        fi
-    }
 
     dwell_tidy() {
         for dwell_file in "$dwell_folder"/dwell-recorder-*; do
@@ -46,8 +38,10 @@
         dwell_tidy
         dwell_say send
         dwell_fault="has no room"
+        # It is counted in lines, since a small busybox has no head -c.
         # After a failure the rest must still be read, or it would be taken for what comes next.
-        dwell_receive | { cat >"$dwell_draft" || { cat >/dev/null && false; }; } 2>/dev/null || return
+        head -n "$dwell_lines" |
+            { cat >"$dwell_draft" || { cat >/dev/null && false; }; } 2>/dev/null || return
         dwell_run "$dwell_draft" "$dwell_folder/$dwell_name"
         rm -f "$dwell_draft"
         dwell_say unusable
@@ -55,7 +49,7 @@
     }
 
     dwell_say cpu "$(uname -m)"
-    read -r dwell_sum dwell_size || exit 1
+    read -r dwell_sum dwell_lines || exit 1
     dwell_name=dwell-recorder-$dwell_sum
     dwell_own=dwell-recorder-$(id -u 2>/dev/null || echo "$LOGNAME")
     dwell_run "$(command -v dwell-recorder)"

@@ -12,6 +12,8 @@ enum { MAX_FILE_BYTES = 64 << 20 };
 struct error *recorder_file_read(const char *path, struct recorder_file *file) {
     int code = file_read(path, MAX_FILE_BYTES, &file->bytes);
     if (code) return error_from_errno(code, "cannot read %s", path);
+    if (!file->bytes.size || file->bytes.data[file->bytes.size - 1] != '\n')
+        buffer_put_u8(&file->bytes, '\n');
     file->path = memory_copy_string(path);
     snprintf(file->checksum, sizeof file->checksum, "%08lx%zx",
              crc32(0, file->bytes.data, (uInt)file->bytes.size), file->bytes.size);

@@ -8,8 +8,8 @@
 
 struct recorder_file {
     char *path;
-    struct buffer bytes;
-    char checksum[32]; /* A word that tells this file from a damaged or a different one. */
+    struct buffer bytes; /* With a newline added, if the last is none. */
+    char checksum[32];   /* A word that tells this file from a damaged or a different one. */
 };
 
 /* `cpu` is what `uname -m` says on the device. */

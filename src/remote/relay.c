@@ -113,8 +113,7 @@ static void obey(struct relay *relay, struct link_message *message) {
     case PROTOCOL_OPENED: send(relay->job.profile, "", 1, MSG_NOSIGNAL); break;
     case PROTOCOL_SIGNAL: forward_signal(relay, (int)first, second); break;
     case PROTOCOL_RESIZE:
-        ioctl(relay->channels.items[CHANNEL_TERMINAL].descriptor, TIOCSWINSZ,
-              &(struct winsize){(uint16_t)first, (uint16_t)second});
+        ioctl(relay->job.master, TIOCSWINSZ, &(struct winsize){(uint16_t)first, (uint16_t)second});
         break;
     default: break;
     }
@@ -224,12 +223,12 @@ struct error *relay_run(relay_job_function *run) {
     AUTO_CLOSE int signals = watch_signals();
     if (signals < 0) return error_from_errno(errno, "cannot watch for signals on the device");
     struct relay relay = {link_over(STDIN_FILENO, STDOUT_FILENO), channels_none(),
-                          .job.profile = -1, .signals = signals};
+                          .job = {.profile = -1, .master = -1, .terminal = -1}, .signals = signals};
     sigemptyset(&relay.forwarded);
     struct error *error = start_job(&relay, run);
     while (!error && relay.link.state == LINK_SOUND && !relay.is_abandoned) serve_once(&relay);
     if (!error && !relay.has_ended) hang_up(&relay);
-    cleanup_close(&relay.job.profile);
+    relay_job_close(&relay.job);
     channels_close(&relay.channels);
     link_close(&relay.link);
     return error;

@@ -130,6 +130,17 @@ struct error *relay_job_start(struct relay_job *job, const struct protocol_start
         _exit(run(start->words.items, &outlet.relay));
     }
     setpgid(pid, pid);
-    *job = (struct relay_job){pid, take_descriptor(&ours), {outlet.relay.control, getuid(), pid}};
+    *job =
+        (struct relay_job){pid,
+                           take_descriptor(&ours),
+                           {outlet.relay.control, getuid(), pid},
+                           fcntl(channels->items[CHANNEL_TERMINAL].descriptor, F_DUPFD_CLOEXEC, 0),
+                           take_descriptor(&ends.items[CHANNEL_TERMINAL])};
     return NULL;
+}
+
+void relay_job_close(struct relay_job *job) {
+    cleanup_close(&job->profile);
+    cleanup_close(&job->terminal);
+    cleanup_close(&job->master);
 }

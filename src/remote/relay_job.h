@@ -14,8 +14,12 @@ struct relay_job {
      * sends the profile. */
     int profile;
     struct control_listing control;
+    /* Both sides of its terminal, or -1. Kept open, they last while the command has closed its own,
+     * which would otherwise hang the terminal up. */
+    int master, terminal;
 };
 
 /* Adds this side's ends to `channels`. The job starts with no signal blocked or ignored. */
 MUST_CHECK struct error *relay_job_start(struct relay_job *job, const struct protocol_start *start,
                                          relay_job_function *run, struct channels *channels);
+void relay_job_close(struct relay_job *job);
