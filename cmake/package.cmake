@@ -15,6 +15,28 @@ set(documents ${prefix}/share/doc/dwell)
 set(notice
     "\nThe program holds parts of GNU libiberty, Copyright (C) Free Software Foundation, under the\n")
 
+function(copy_notice source name)
+  if(EXISTS ${source})
+    configure_file(${source} ${documents}/${name} COPYONLY)
+  else()
+    message(WARNING "The package lacks ${name}, since there is no ${source}. See docs/licences.md")
+  endif()
+endfunction()
+
+file(GLOB recorders ${prefix}/lib/dwell/dwell-recorder-*)
+if(recorders)
+  file(APPEND ${documents}/LICENSE
+       "\nThe static recorders hold parts of glibc and libiberty (LGPL 2.1 or later), libelf (LGPL 3 or\n"
+       "later), libzstd, zlib, libdeflate, liblzma and libgcc. See notices/ and docs/licences.md.\n")
+  foreach(library libelf libzstd libdeflate)
+    copy_notice(/usr/share/doc/${library}-dev/copyright notices/${library})
+  endforeach()
+  if(NOT CPACK_GENERATOR STREQUAL DEB)
+    copy_notice(/usr/share/common-licenses/LGPL-3 LGPL-3)
+    copy_notice(/usr/share/common-licenses/GPL-3 GPL-3)
+  endif()
+endif()
+
 if(CPACK_GENERATOR STREQUAL DEB)
   file(GLOB pages ${prefix}/share/man/man1/*.1)
   if(pages)

@@ -51,7 +51,7 @@ endif()
 # Those for other CPUs, from `make recorders` or copied into the build folder.
 foreach(cpu x86_64 aarch64)
   if(NOT cpu STREQUAL CMAKE_SYSTEM_PROCESSOR)
-    install(FILES ${PROJECT_BINARY_DIR}/dwell-recorder-${cpu} DESTINATION lib/dwell OPTIONAL)
+    install(PROGRAMS ${PROJECT_BINARY_DIR}/dwell-recorder-${cpu} DESTINATION lib/dwell OPTIONAL)
   endif()
 endforeach()
 

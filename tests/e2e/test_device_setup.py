@@ -82,6 +82,7 @@ def test_the_login_shell_may_be_any(dwell, folder, shell):
     greet(dwell, shell_device(folder, shell))
 
 
+@pytest.mark.thorough
 def test_a_recorder_on_the_path_is_used(dwell, folder):
     device = shell_device(folder, with_tools(folder))
     shutil.copy(RECORDER, folder / "tools" / "dwell-recorder")
@@ -153,6 +154,7 @@ def test_ctrl_c_ends_a_login_that_hangs(dwell, folder):
         assert process.returncode == 128 + signal.SIGINT
 
 
+@pytest.mark.thorough
 def test_a_login_script_that_prints_later_is_noticed(dwell, folder):
     device = shell_device(folder, before="mkfifo -m 666 'the device/cue'; cat 'the device/cue' &")
     done = dwell.record("sh", "-c", "echo mail >cue; sleep 100", flags=device.flags, status=125)

@@ -91,6 +91,7 @@ def test_a_stripped_program_gets_its_lines_from_the_desk(dwell, device, symbols,
     assert not device.is_recording() and len(device.recorders()) == 1
 
 
+@pytest.mark.thorough
 def test_without_symbols_the_devices_own_names_are_kept(dwell, device, symbols):
     done = dwell.run("record", *device.flags, "./steered", input="one\n", status=OWN_STATUS)
     assert re.search(r"--symbols", done.stderr) and not phases(dwell)
@@ -208,6 +209,7 @@ def test_a_terminal_works_as_it_does_locally(dwell, device):
     assert dwell.info()["finished"]
 
 
+@pytest.mark.thorough
 def test_a_stalled_reader_holds_up_only_the_command(dwell, device):
     with recording(dwell, device, "yes") as process:
         assert process.stdout.readline() == "y\n"

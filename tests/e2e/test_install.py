@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from device_support import RECORDER, shell_device
 from support import BUILD, ROOT, Dwell, compile_text, require, run
 from view_support import viewing
 
@@ -44,6 +45,8 @@ def check_it_works(prefix, folder):
     done = dwell.record(compile_text(work, "program.c", PROGRAM, flags=flags), flags=["--memory"],
                         user=True)
     assert f"{prefix}/lib/dwell/libdwell-agent.so" in done.stdout
+    if RECORDER.exists():
+        dwell.record("true", flags=[*shell_device(folder).flags, "-o", "device.dwell"])
     assert dwell.report("--metric", "alloc-bytes", "--region", "all")["total"] >= 30 << 20
     with viewing(dwell, user=True) as view:
         assert b"app.js" in view.send(view.root).body and view.send(f"{view.root}app.js").body
@@ -182,6 +185,7 @@ def test_the_tarball_holds_the_licence_of_libiberty(folder):
     run(["tar", "-xf", *folder.glob("dwell-*.tar.gz"), "--strip-components=1", "-C", folder])
     assert "libiberty" in (folder / "share/doc/dwell/LICENSE").read_text()
     assert "Version 2.1, February 1999" in (folder / "share/doc/dwell/LGPL-2.1").read_text()
+    assert "Redistribution" in (folder / "share/doc/dwell/notices/libzstd").read_text()
 
 
 def test_the_licence_of_every_linked_library_is_named(dwell_path):
