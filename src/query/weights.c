@@ -1,10 +1,28 @@
 #include "query/weights.h"
 
+#include "base/cleanup.h"
 #include "base/id_array.h"
+#include "base/pair.h"
+#include "query/sweep.h"
 #include "query/wait_reasons.h"
-#include "query/weights_sweep.h"
+#include "query/weights_parts.h"
 
 #include <string.h>
+
+/* So many samples, beside those for each stack, repay a sweep, and a second thread. */
+enum { SWEPT_SAMPLES = 1000, SHARED_SAMPLES = 500000 };
+
+static struct steps steps_through_stacks(const struct weights *weights) {
+    return steps_new(weights_profile(weights), (uint32_t)weights->stack_count,
+                     weights->selection->hidden_sites);
+}
+
+const struct steps *weights_steps(const struct weights *weights) {
+    if (weights->steps->all.items) return weights->steps;
+    CLEANUP(steps_free) struct steps all = steps_through_stacks(weights);
+    *weights->steps = steps_narrow(&all, weights->stack_tallies);
+    return weights->steps;
+}
 
 struct tally *weights_make_tally(struct weights *weights, uint32_t stack) {
     uint32_t *at = &weights->stack_tallies[stack];
@@ -15,22 +33,57 @@ struct tally *weights_make_tally(struct weights *weights, uint32_t stack) {
     return &weights->tallies.items[*at];
 }
 
-static void add_slice(struct weights *weights, uint32_t thread, const struct slice *slice) {
-    tally_add_slice(weights_make_tally(weights, slice->sample->stack), slice);
-    tally_add_slice(&weights->thread_tallies[thread], slice);
-    tally_add_slice(&weights->activities[activity_of(slice->sample)], slice);
-    if (slice->sample->flags & STORE_SAMPLE_INFERRED) weights->inferred += slice->counted;
-    if (slice->sample->flags & STORE_SAMPLE_PLACED) weights->placed_ns += slice->weight_ns;
+void weights_add_slice(struct weights *weights, uint32_t thread, const struct slice *slice,
+                       bool is_negative) {
+    weights->idle_ns += sweep_signed(slice->idle_ns, is_negative);
+    if (!slice->weight_ns && !slice->counted) return;
+    const struct store_sample *sample = slice->sample;
+    struct tally part = {0};
+    tally_add_slice(&part, slice);
+    sweep_add_tally(weights_make_tally(weights, sample->stack), &part, is_negative);
+    sweep_add_tally(&weights->thread_tallies[thread], &part, is_negative);
+    sweep_add_tally(&weights->activities[activity_of(sample)], &part, is_negative);
+    if (sample->flags & STORE_SAMPLE_INFERRED)
+        weights->inferred += sweep_signed(slice->counted, is_negative);
+    if (sample->flags & STORE_SAMPLE_PLACED)
+        weights->placed_ns += sweep_signed(slice->weight_ns, is_negative);
 }
 
 static void add_slices(struct weights *weights) {
     for (uint32_t thread = 0; thread < weights->known_threads; thread++) {
         struct slice_cursor cursor = selection_slices(weights->selection, thread);
-        for (struct slice slice; slice_next(&cursor, &slice);) {
-            weights->idle_ns += slice.idle_ns;
-            if (slice.weight_ns || slice.counted) add_slice(weights, thread, &slice);
-        }
+        for (struct slice slice; slice_next(&cursor, &slice);)
+            weights_add_slice(weights, thread, &slice, false);
     }
+}
+
+struct share {
+    struct sweep *sweep;
+    const struct selection *selection;
+    uint32_t first_thread, end_thread;
+};
+
+static void *sweep_share(void *context) {
+    const struct share *share = context;
+    *share->sweep = sweep_new(share->selection->profile);
+    for (uint32_t thread = share->first_thread; thread < share->end_thread; thread++)
+        sweep_add(share->sweep, thread, selection_slices(share->selection, thread));
+    return NULL;
+}
+
+static void sweep_samples(struct weights *weights, size_t sample_count) {
+    const struct selection *selection = weights->selection;
+    bool is_shared = sample_count > SHARED_SAMPLES + 4 * weights->stack_count;
+    uint32_t middle = 0, end = (uint32_t)weights->known_threads;
+    for (size_t taken = 0; middle < end && (!is_shared || taken < sample_count / 2); middle++)
+        taken += sweep_count_samples(selection, middle);
+    struct sweep sweeps[2] = {0};
+    struct share shares[] = {{sweeps, selection, 0, middle}, {sweeps + 1, selection, middle, end}};
+    if (middle < end) pair_run(sweep_share, &shares[0], &shares[1]);
+    else sweep_share(&shares[0]);
+    CLEANUP(steps_free) struct steps steps = steps_through_stacks(weights);
+    sweep_pour(sweeps, middle < end ? 2 : 1, &steps, weights);
+    for (size_t i = 0; i < ARRAY_LENGTH(sweeps); i++) sweep_free(&sweeps[i]);
 }
 
 static void count_lost(struct weights *weights) {
@@ -59,7 +112,7 @@ static void doubt_events(struct weights *weights) {
     for (int i = 0; i < ACTIVITY_COUNT; i++) doubt_single_events(&weights->activities[i]);
 }
 
-struct weights weights_new(const struct selection *selection) {
+struct weights weights_begin(const struct selection *selection) {
     const struct profile *profile = selection->profile;
     size_t activity_count = ACTIVITY_COUNT + profile->wait_targets.all.count;
     struct weights weights = {
@@ -70,21 +123,33 @@ struct weights weights_new(const struct selection *selection) {
         .activity_count = activity_count,
         .stack_count = profile->stacks.count,
         .known_threads = profile->threads.count,
+        .steps = memory_allocate(1, sizeof(struct steps)),
     };
     count_lost(&weights);
     VECTOR_RESERVE(&weights.tallies, 1);
-    if (weights_sweep_pays(selection)) weights_sweep(&weights);
-    else add_slices(&weights);
-    if (selection->metric && weights.lost) doubt_events(&weights);
-    for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
-        weights.thread_count += weights.thread_tallies[thread].total_ns > 0;
-        tally_add(&weights.whole, &weights.thread_tallies[thread]);
+    return weights;
+}
+
+void weights_finish(struct weights *weights) {
+    if (weights->selection->metric && weights->lost) doubt_events(weights);
+    for (uint32_t thread = 0; thread < weights->known_threads; thread++) {
+        weights->thread_count += weights->thread_tallies[thread].total_ns > 0;
+        tally_add(&weights->whole, &weights->thread_tallies[thread]);
     }
-    wait_reasons_divide(&weights);
+    wait_reasons_divide(weights);
+}
+
+struct weights weights_new(const struct selection *selection) {
+    struct weights weights = weights_begin(selection);
+    size_t sample_count = sweep_count_all_samples(selection);
+    if (sample_count > SWEPT_SAMPLES + weights.stack_count) sweep_samples(&weights, sample_count);
+    else add_slices(&weights);
+    weights_finish(&weights);
     return weights;
 }
 
 void weights_add(struct weights *weights, const struct weights *earlier) {
+    steps_free(weights->steps);
     tally_add(&weights->whole, &earlier->whole);
     for (size_t i = 0; i < earlier->activity_count; i++)
         tally_add(&weights->activities[i], &earlier->activities[i]);
@@ -109,5 +174,35 @@ void weights_free(struct weights *weights) {
     free(weights->thread_tallies);
     free(weights->stack_tallies);
     VECTOR_FREE(&weights->tallies);
-    VECTOR_FREE(&weights->steps);
+    if (weights->steps) steps_free(weights->steps);
+    free(weights->steps);
+}
+
+struct holding {
+    const bool *sites;
+    uint32_t open_frames;
+    uint64_t total_ns;
+};
+
+static void enter_held(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
+    struct holding *holding = context;
+    holding->open_frames += holding->sites[site];
+}
+
+static void end_held(void *context, __attribute__((unused)) uint32_t site,
+                     const struct tally *tally) {
+    struct holding *holding = context;
+    if (holding->open_frames) holding->total_ns += tally->total_ns;
+}
+
+static void leave_held(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
+    struct holding *holding = context;
+    holding->open_frames -= holding->sites[site];
+}
+
+uint64_t weights_holding_ns(const struct weights *weights, const bool *sites) {
+    struct holding holding = {sites};
+    static const struct weights_visitor visitor = {enter_held, end_held, leave_held};
+    weights_walk(weights, &visitor, &holding);
+    return holding.total_ns;
 }

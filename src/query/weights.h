@@ -2,7 +2,9 @@
  * and trees start from it, so their cost depends on the number of stacks alone. */
 #pragma once
 
+#include "base/memory.h"
 #include "query/selection.h"
+#include "query/steps.h"
 
 struct weights {
     const struct selection *selection;
@@ -19,7 +21,7 @@ struct weights {
     size_t stack_count, known_threads; /* The profile's, when these were made. */
     struct tally *activities;          /* For each activity, and then for each target of a wait. */
     size_t activity_count;
-    VECTOR(uint32_t) steps; /* See weights_keep_walk. */
+    struct steps *steps; /* Empty until weights_steps is called. */
 };
 
 /* Called with sites. `caller` is the frame directly outside, or ID_NONE. */
@@ -36,14 +38,8 @@ struct weights weights_new(const struct selection *selection);
 void weights_add(struct weights *weights, const struct weights *earlier);
 void weights_free(struct weights *weights);
 
-/* Goes depth first through the frames, inlined ones too, of the stacks that have weight. Callers
- * that stacks share are visited once. Hidden frames are passed over, but a
- * stack that has no others keeps its innermost. */
-void weights_walk(const struct weights *weights, const struct weights_visitor *visitor,
-                  void *context);
-
-/* Notes the steps of a walk, which makes later ones much quicker. The weights must be final. */
-void weights_keep_walk(struct weights *weights);
+/* Through the stacks that have weight. Each ends in the place of its tally. */
+const struct steps *weights_steps(const struct weights *weights);
 /* The time of the stacks that hold any of the sites that are true. */
 uint64_t weights_holding_ns(const struct weights *weights, const bool *sites);
 
@@ -55,4 +51,25 @@ static inline const struct profile *weights_profile(const struct weights *weight
 static inline const struct tally *weights_of_stack(const struct weights *weights, uint32_t stack) {
     uint32_t at = weights->stack_tallies[stack];
     return at == ID_NONE ? NULL : &weights->tallies.items[at];
+}
+
+/* Goes depth first through the frames of the stacks that have weight, as query/steps.h says. It is
+ * inline so that a constant visitor is too. */
+__attribute__((always_inline)) static inline void
+weights_walk(const struct weights *weights, const struct weights_visitor *visitor, void *context) {
+    const struct steps *steps = weights_steps(weights);
+    uint32_t *entered = memory_allocate(steps->most_frames + (size_t)1, sizeof *entered);
+    uint32_t *innermost = entered;
+    *innermost = ID_NONE;
+    VECTOR_FOR_EACH (step, &steps->all) {
+        if (step->site != ID_NONE) {
+            visitor->enter(context, step->site, *innermost);
+            *++innermost = step->site;
+        }
+        if (step->ending != ID_NONE)
+            visitor->end(context, *innermost, &weights->tallies.items[step->ending]);
+        for (uint32_t left = step->leaves; left; left--, innermost--)
+            visitor->leave(context, innermost[0], innermost[-1]);
+    }
+    free(entered);
 }

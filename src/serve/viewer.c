@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* Larger sums are not kept beside those of a later selection. */
+enum { MOST_SPARE_TALLIES = 50000 };
+
 void viewed_free(struct viewed **viewed) {
     if (!*viewed) return;
     weights_free(&(*viewed)->weights);
@@ -32,10 +35,18 @@ struct viewed *viewer_recall(struct viewer_side *side, const char *query) {
     return NULL;
 }
 
+static struct weights weigh(struct viewer_side *side, const struct selection *selection) {
+    if (!weights_index_pays(selection)) return weights_new(selection);
+    if (!side->index) side->index = weights_index_new(side->profile);
+    return weights_index_weigh(side->index, selection);
+}
+
 void viewer_keep(struct viewer_side *side, struct viewed *viewed) {
-    viewed_free(&side->recent[VIEWER_KEPT_SELECTIONS - 1]);
-    viewed->weights = weights_new(&viewed->selection);
-    weights_keep_walk(&viewed->weights);
+    for (size_t i = 0; i < VIEWER_KEPT_SELECTIONS; i++)
+        if (i == VIEWER_KEPT_SELECTIONS - 1 ||
+            (side->recent[i] && side->recent[i]->weights.tallies.count > MOST_SPARE_TALLIES))
+            viewed_free(&side->recent[i]);
+    viewed->weights = weigh(side, &viewed->selection);
     put_first(side, VIEWER_KEPT_SELECTIONS - 1, viewed);
 }
 
@@ -55,6 +66,7 @@ const struct lanes *viewer_lanes(struct viewer_side *side) {
 static void forget_sums(struct viewer_side *side) {
     for (size_t i = 0; i < VIEWER_KEPT_SELECTIONS; i++) viewed_free(&side->recent[i]);
     lanes_free(&side->lanes);
+    weights_index_free(TAKE(side->index));
 }
 
 void viewer_borrow(struct viewer *viewer, enum diff_side which, const char *path,

@@ -7,6 +7,7 @@
 #include "profile/sources.h"
 #include "query/diff_lines.h"
 #include "query/lanes.h"
+#include "query/weights_index.h"
 #include "serve/parameters.h"
 
 #include <sys/types.h>
@@ -29,6 +30,7 @@ struct viewer_side {
     struct import_options importing;
     struct viewed *recent[VIEWER_KEPT_SELECTIONS]; /* The latest first. */
     struct lanes lanes;                            /* Without threads until it is asked for. */
+    struct weights_index *index;                   /* NULL until it pays. */
 
     struct profile *loaded;            /* From a pipe, or imported. */
     struct profile_follower *follower; /* For a regular file, which these are about. */
