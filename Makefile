@@ -1,14 +1,17 @@
-# A front for CMake. docs/development.md explains the targets.
-JOBS ?= $(shell nproc)
-# The distribution's own, which is the one that sees its python3-* packages.
-PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
-PREFIX ?= $(or $(prefix),/usr/local)
-KERNEL ?= build/guest/vmlinuz
+#A front for CMake.docs / development.md explains the targets.
+JOBS ? = $(shell nproc)
+#The distribution's own, which is the one that sees its python3-* packages.
+           PYTHON
+       ? = $(firstword $(wildcard / usr / bin / python3) python3) PREFIX
+         ? = $(or $(prefix), / usr / local) KERNEL
+           ? = build / guest /
+               vmlinuz
 
-# The line numbers of the programs in tests/cases are part of what they test.
-C_FILES = $(shell find src include tests examples bench -name '*.[ch]' -not -path 'tests/cases/*')
-TIDY_FILES = $(filter src/%.c tests/unit/%.c tests/support/%.c tests/tools/%.c,$(C_FILES))
-WEB_FILES = web $(wildcard tests/web bench/*.js) eslint.config.js
+#The line numbers of the programs in tests / cases are part of what they test.
+                   C_FILES = $(shell find src include tests examples bench - name '*.[ch]' -
+                               not -path 'tests/cases/*') TIDY_FILES =
+                   $(filter src / %.c tests / unit / %.c tests / support / %.c tests / tools / %.c,
+                     $(C_FILES)) WEB_FILES = web $(wildcard tests / web bench/*.js) eslint.config.js
 
 # One build serves the unit tests and clang's warnings, which unlike gcc's need no optimising.
 SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g1 \

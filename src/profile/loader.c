@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "profile/idle.h"
+#include "profile/origin.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -305,6 +306,7 @@ static void find_windows(struct profile_run *run) {
 static void finish(struct site_index *index) {
     struct profile *profile = index->profile;
     site_index_name_rest(index);
+    origin_find_own(profile);
     VECTOR_FOR_EACH (process, &profile->processes)
         if (!*process->name) process->name = "[unnamed]";
     VECTOR_FOR_EACH (thread, &profile->threads) {

@@ -39,7 +39,7 @@ bool origin_is_system(const struct profile *profile, uint32_t site) {
     return image_of(profile, site)->naming >= STORE_NAMING_SYMBOLS && !origin_is_own(profile, site);
 }
 
-bool origin_is_own(const struct profile *profile, uint32_t site) {
+static bool is_own(const struct profile *profile, uint32_t site) {
     if (!profile_site_module(profile, site)->path || origin_is_in_system_module(profile, site))
         return false;
     /* The compiler's helpers for atomic instructions, which each program has a copy of. */
@@ -49,4 +49,9 @@ bool origin_is_own(const struct profile *profile, uint32_t site) {
     /* Beside code that has lines, code with none was linked in: start-up code, or a static libc. */
     return image_of(profile, site)->naming == STORE_NAMING_SYMBOLS &&
            strcmp(profile_site_function(profile, site)->name, "_start") != 0;
+}
+
+void origin_find_own(struct profile *profile) {
+    for (uint32_t site = 0; site < profile->sites.count; site++)
+        profile->sites.items[site].is_own = is_own(profile, site);
 }

@@ -100,6 +100,7 @@ struct profile_site {
     uint32_t file, line; /* ID_NONE and 0 if not known. A line always has a file. */
     /* Shared by all functions made from this line. Sites with no line get one for each function. */
     uint32_t line_id;
+    bool is_own; /* See profile/origin.h. */
 };
 
 struct profile_location {

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/id_array.h"
+#include "base/ranking.h"
 #include "profile/origin.h"
 #include "query/cutoff.h"
 
@@ -28,26 +29,26 @@ struct tail_counter {
     const struct table *table;
     const bool *own_sites;
     uint64_t *tail_ns;
-    VECTOR(uint64_t) open; /* For each entered frame, after one for the root. */
+    uint64_t *open_ns; /* Of the innermost frame, after those of its callers and of the root. */
 };
 
 static void enter_tail(void *context, __attribute__((unused)) uint32_t site,
                        __attribute__((unused)) uint32_t caller) {
-    VECTOR_PUSH(&((struct tail_counter *)context)->open, 0);
+    *++((struct tail_counter *)context)->open_ns = 0;
 }
 
 static void end_tail(void *context, __attribute__((unused)) uint32_t site,
                      const struct tally *tally) {
-    VECTOR_LAST(&((struct tail_counter *)context)->open) += tally->total_ns;
+    *((struct tail_counter *)context)->open_ns += tally->total_ns;
 }
 
 static void leave_tail(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
     struct tail_counter *counter = context;
-    uint64_t tail_ns = counter->open.items[--counter->open.count];
+    uint64_t tail_ns = *counter->open_ns--;
     if (counter->own_sites[site]) return;
     counter->tail_ns[grouping_key(table_profile(counter->table), counter->table->by, site)] +=
         tail_ns;
-    VECTOR_LAST(&counter->open) += tail_ns;
+    *counter->open_ns += tail_ns;
 }
 
 static uint64_t *count_tails(const struct table *table) {
@@ -56,11 +57,11 @@ static uint64_t *count_tails(const struct table *table) {
     for (uint32_t site = 0; site < profile->sites.count; site++)
         own_sites[site] = origin_is_own(profile, site);
     uint64_t *tail_ns = memory_allocate(grouping_key_count(profile, table->by), sizeof *tail_ns);
-    struct tail_counter counter = {table, own_sites, tail_ns};
-    VECTOR_PUSH(&counter.open, 0);
+    AUTO_FREE uint64_t *open_ns =
+        memory_allocate(weights_steps(table->weights)->most_frames + (size_t)1, sizeof *open_ns);
+    struct tail_counter counter = {table, own_sites, tail_ns, open_ns};
     static const struct weights_visitor visitor = {enter_tail, end_tail, leave_tail};
     weights_walk(table->weights, &visitor, &counter);
-    VECTOR_FREE(&counter.open);
     return tail_ns;
 }
 
@@ -120,9 +121,19 @@ static void fold_chain(struct outline *outline, uint32_t head, const uint32_t *n
         VECTOR_PUSH(&outline->entries, library);
 }
 
-static int compare_own_first(const void *first, const void *second) {
-    const struct outline_entry *a = first, *b = second;
-    return a->is_own != b->is_own ? b->is_own - a->is_own : (a->row > b->row) - (a->row < b->row);
+/* And then in the order of their rows. */
+static void put_own_first(struct outline *outline) {
+    size_t count = outline->entries.count;
+    AUTO_FREE struct outline_entry *unsorted = outline->entries.items;
+    AUTO_FREE struct ranked *ranking = memory_resize(NULL, count, sizeof *ranking);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = (uint32_t)(unsorted[i].row - outline->table->rows.items);
+        ranking[i] = (struct ranked){id_pair(unsorted[i].is_own, ~row), i};
+    }
+    ranking_sort(ranking, count);
+    outline->entries.items = memory_resize(NULL, count, sizeof *unsorted);
+    outline->entries.capacity = count;
+    for (size_t i = 0; i < count; i++) outline->entries.items[i] = unsorted[ranking[i].item];
 }
 
 /* In a large program, start-up and recursion break the trunk into many chains. They fold too. */
@@ -145,9 +156,7 @@ static void fold_table(struct outline *outline) {
     AUTO_FREE uint64_t *tail_ns = count_tails(table);
     for (uint32_t i = 0; i < table->rows.count; i++)
         if (heads[i] == i) fold_chain(outline, i, next, tail_ns);
-    if (outline->entries.count)
-        qsort(outline->entries.items, outline->entries.count, sizeof(struct outline_entry),
-              compare_own_first);
+    put_own_first(outline);
     fold_trunk(outline);
     VECTOR_FOR_EACH (entry, &outline->entries) outline->own_count += entry->is_own;
 }
@@ -257,6 +266,7 @@ static void straighten_branches(struct outline *outline) {
 
 struct outline outline_new(const struct table *table, const struct outline_options *options) {
     struct outline outline = {table};
+    VECTOR_RESERVE(&outline.entries, table->rows.count);
     if (table->is_tree) {
         fold_tree(&outline, options->folds);
         limit_branches(&outline, options->limit);

@@ -24,7 +24,8 @@ static uint32_t *order_stacks(const struct store_stack *stacks, uint32_t count) 
     return order;
 }
 
-static void fetch_ahead(const struct profile *profile, const uint32_t *order) {
+__attribute__((always_inline)) static inline void fetch_ahead(const struct profile *profile,
+                                                              const uint32_t *order) {
     __builtin_prefetch(&profile->stacks.items[order[3 * (size_t)LOOK_AHEAD]]);
     __builtin_prefetch(&profile_stack_leaf(profile, order[2 * (size_t)LOOK_AHEAD])->first_frame);
     __builtin_prefetch(

@@ -1,6 +1,6 @@
 /* Sums the time of very many samples. That is bound by cache misses, so each stack's sums are kept
- * in one cache line, which is fetched ahead of its use. Sums wrap, so they may be negated and added.
- * Only weights*.c and sweep*.c include this. */
+ * in one cache line, which is fetched ahead of its use. Sums wrap, so they may be negated and
+ * added. Only weights*.c and sweep*.c include this. */
 #pragma once
 
 #include "query/plain_samples.h"
@@ -58,8 +58,8 @@ struct sweep sweep_new(const struct profile *profile);
 void sweep_add(struct sweep *sweep, uint32_t thread, struct slice_cursor cursor);
 void sweep_free(struct sweep *sweep);
 
-/* Adds sweeps to weights, which may hold a few tallies already. The stacks' tallies are made afresh,
- * in the order of `steps`, in which every walk will read them. */
+/* Adds sweeps to weights, which may hold a few tallies already. The stacks' tallies are made
+ * afresh, in the order of `steps`, in which every walk will read them. */
 void sweep_pour(const struct sweep *sweeps, size_t count, const struct steps *steps,
                 struct weights *weights);
 
@@ -75,6 +75,12 @@ struct packed_sweep sweep_pack(const struct sweep *sweep);
 /* Replaces the sweep's sums with the packed ones, or with their negatives. NULL stands for none. */
 void sweep_unpack(struct sweep *sweep, const struct packed_sweep *packed, bool negates);
 void packed_sweep_free(struct packed_sweep *packed);
+
+/* And waiting for a CPU. */
+static inline uint64_t sweep_running_ns(const struct sweep_cell *cell) {
+    return cell->activity_ns[ACTIVITY_USER] + cell->activity_ns[ACTIVITY_SYSTEM] +
+           cell->activity_ns[ACTIVITY_RUNNABLE];
+}
 
 static inline uint64_t sweep_signed(uint64_t value, bool is_negative) {
     return (value ^ -(uint64_t)is_negative) + is_negative;

@@ -19,9 +19,15 @@ static inline uint8_t *put_number(uint8_t *at, uint64_t number, uint32_t *length
 }
 
 static inline uint64_t get_number(const uint8_t **at, uint32_t lengths, int place) {
-    static const uint64_t masks[] = {0,          0xff,           0xffff,
-                                     0xffffff,   0xffffffff,     0xffffffffff,
-                                     0xffffffffffff, 0xffffffffffffff, 0xffffffffffffffff};
+    static const uint64_t masks[] = {0,
+                                     0xff,
+                                     0xffff,
+                                     0xffffff,
+                                     0xffffffff,
+                                     0xffffffffff,
+                                     0xffffffffffff,
+                                     0xffffffffffffff,
+                                     0xffffffffffffffff};
     uint32_t length = lengths >> LENGTH_BITS * place & LENGTH_MASK;
     uint64_t number;
     memcpy(&number, *at, sizeof number);
@@ -29,12 +35,7 @@ static inline uint64_t get_number(const uint8_t **at, uint32_t lengths, int plac
     return le64toh(number) & masks[length];
 }
 
-/* Running time is as a rule all estimated, so only the difference is kept. */
-static uint64_t running_ns(const struct sweep_cell *cell) {
-    return cell->activity_ns[ACTIVITY_USER] + cell->activity_ns[ACTIVITY_SYSTEM] +
-           cell->activity_ns[ACTIVITY_RUNNABLE];
-}
-
+/* Running time is as a rule all estimated, so of that only the difference is kept. */
 static uint8_t *put_cell(uint8_t *start, const struct sweep_cell *cell) {
     uint32_t lengths = (uint32_t)cell->other << LENGTH_BITS * NUMBERS;
     uint64_t squares;
@@ -43,7 +44,8 @@ static uint8_t *put_cell(uint8_t *start, const struct sweep_cell *cell) {
 #pragma GCC unroll 4
     for (int i = 0; i <= SWEEP_OTHER; i++) at = put_number(at, cell->activity_ns[i], &lengths, i);
     at = put_number(at, cell->counts.samples, &lengths, SWEEP_OTHER + 1);
-    at = put_number(at, cell->counts.estimated_ns ^ running_ns(cell), &lengths, SWEEP_OTHER + 2);
+    at = put_number(at, cell->counts.estimated_ns ^ sweep_running_ns(cell), &lengths,
+                    SWEEP_OTHER + 2);
     at = put_number(at, squares, &lengths, SWEEP_OTHER + 3);
     memcpy(start, &lengths, sizeof lengths);
     return at;
@@ -57,7 +59,7 @@ static inline const uint8_t *get_cell(const uint8_t *at, struct sweep_cell *cell
 #pragma GCC unroll 4
     for (int i = 0; i <= SWEEP_OTHER; i++) got.activity_ns[i] = get_number(&at, lengths, i);
     uint64_t samples = get_number(&at, lengths, SWEEP_OTHER + 1);
-    uint64_t estimated_ns = get_number(&at, lengths, SWEEP_OTHER + 2) ^ running_ns(&got);
+    uint64_t estimated_ns = get_number(&at, lengths, SWEEP_OTHER + 2) ^ sweep_running_ns(&got);
     uint64_t squares = get_number(&at, lengths, SWEEP_OTHER + 3) ^ (uint64_t)negates << 63;
 #pragma GCC unroll 4
     for (int i = 0; i <= SWEEP_OTHER; i++)

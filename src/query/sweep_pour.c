@@ -28,33 +28,56 @@ static void pour_all_but_cells(const struct sweep *sweep, struct weights *weight
     weights->placed_ns += sweep_signed(sweep->totals.placed_ns, is_negative);
 }
 
-static inline void add_cell(struct tally *tally, const struct sweep_cell *cell, bool is_negative) {
+/* The sum is made in registers, since adding to memory that was just cleared stalls. */
+static inline void add_cell(struct sweep_cell *sum, const struct sweep_cell *cell,
+                            bool is_negative) {
 #pragma GCC unroll 4
-    for (uint64_t i = 0; i <= SWEEP_OTHER; i++)
-        add_time(tally, i == SWEEP_OTHER ? cell->other : i,
-                 sweep_signed(cell->activity_ns[i], is_negative));
-    tally->samples += sweep_signed(cell->counts.samples, is_negative);
-    tally->estimated_ns += sweep_signed(cell->counts.estimated_ns, is_negative);
-    tally->squares += is_negative ? -cell->counts.squares : cell->counts.squares;
+    for (int i = 0; i < SWEEP_OTHER; i++)
+        sum->activity_ns[i] += sweep_signed(cell->activity_ns[i], is_negative);
+    sum->counts.samples += sweep_signed(cell->counts.samples, is_negative);
+    sum->counts.estimated_ns += sweep_signed(cell->counts.estimated_ns, is_negative);
+    sum->counts.squares += is_negative ? -cell->counts.squares : cell->counts.squares;
+}
+
+static inline void make_tally(struct tally *tally, const struct sweep *sweeps, size_t count,
+                              uint32_t stack) {
+    static const struct tally nothing;
+    struct sweep_cell sum = {0};
+    for (size_t i = 0; i < count; i++)
+        add_cell(&sum, &sweeps[i].cells[stack], sweeps[i].is_negative);
+    *tally = nothing;
+    tally->total_ns = sweep_running_ns(&sum);
+    tally->samples = sum.counts.samples;
+    tally->estimated_ns = sum.counts.estimated_ns;
+    tally->squares = sum.counts.squares;
+#pragma GCC unroll 4
+    for (int i = 0; i < SWEEP_OTHER; i++) tally->activity_ns[i] = sum.activity_ns[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct sweep_cell *cell = &sweeps[i].cells[stack];
+        if (cell->activity_ns[SWEEP_OTHER])
+            add_time(tally, cell->other,
+                     sweep_signed(cell->activity_ns[SWEEP_OTHER], sweeps[i].is_negative));
+    }
 }
 
 static void pour_cells(const struct sweep *sweeps, size_t count, const struct steps *steps,
                        struct weights *weights) {
-    static const struct tally nothing;
     struct tally *tallies = huge_pages_reserve(weights->stack_count, sizeof *tallies);
     const struct step *end = steps->all.items + steps->all.count;
     uint32_t made = 0;
     VECTOR_FOR_EACH (step, &steps->all) {
         uint32_t stack = step->ending;
         uint32_t later = end - step > LOOK_AHEAD ? step[LOOK_AHEAD].ending : ID_NONE;
-        for (size_t i = 0; later != ID_NONE && i < count; i++)
-            __builtin_prefetch(&sweeps[i].cells[later]);
+        if (later != ID_NONE) {
+            __builtin_prefetch(&sweeps[0].cells[later]);
+            __builtin_prefetch(&sweeps[count - 1].cells[later]);
+            __builtin_prefetch(&weights->stack_tallies[later]);
+            PREFETCH_ALL(&tallies[MIN(made + (size_t)LOOK_AHEAD, weights->stack_count - 1)]);
+        }
         if (stack == ID_NONE) continue;
         struct tally *tally = &tallies[made];
-        *tally = nothing;
-        if (weights_of_stack(weights, stack)) *tally = *weights_of_stack(weights, stack);
-        for (size_t i = 0; i < count; i++)
-            add_cell(tally, &sweeps[i].cells[stack], sweeps[i].is_negative);
+        make_tally(tally, sweeps, count, stack);
+        if (weights_of_stack(weights, stack)) tally_add(tally, weights_of_stack(weights, stack));
         mend_squares(tally);
         bool is_used = tally->total_ns | tally->samples;
         weights->stack_tallies[stack] = is_used ? made : ID_NONE;

@@ -1,85 +1,13 @@
 #include "query/table.h"
 
 #include "base/cleanup.h"
+#include "base/huge_pages.h"
 #include "base/id_array.h"
-#include "base/place.h"
+#include "base/ranking.h"
 #include "query/cutoff.h"
+#include "query/frame_rows.h"
 #include "query/region_durations.h"
 #include "query/regions.h"
-
-#include <string.h>
-
-/* A row's total is what ended between entering its outermost frame and leaving it: the difference
- * of two readings of one running sum. */
-struct counter {
-    struct table *table;
-    const struct profile *profile;
-    struct tally ended;
-    uint32_t depth;
-    uint32_t *row_of_key;
-    uint32_t *key_frames; /* How many frames with each key are entered now. */
-    struct site_count {
-        uint32_t key, frames;
-        uint64_t total_ns;
-    } * sites;
-};
-
-static struct row *row_of_site(const struct counter *counter, uint32_t site) {
-    return &counter->table->rows.items[counter->row_of_key[counter->sites[site].key]];
-}
-
-static void enter_frame(void *context, uint32_t site, uint32_t caller) {
-    struct counter *counter = context;
-    struct site_count *count = &counter->sites[site];
-    uint32_t depth = counter->depth++;
-    if (!count->frames++) count->total_ns -= counter->ended.total_ns;
-    if (counter->key_frames[count->key]++) return;
-    uint32_t caller_key = caller == ID_NONE ? ID_NONE : counter->sites[caller].key;
-    if (counter->row_of_key[count->key] == ID_NONE) {
-        counter->row_of_key[count->key] = (uint32_t)counter->table->rows.count;
-        VECTOR_PUSH(&counter->table->rows, {site, caller_key, depth});
-    }
-    struct row *row = row_of_site(counter, site);
-    if (row->sole_caller != caller_key) row->sole_caller = ID_NONE;
-    row->depth = MIN(row->depth, depth);
-    tally_subtract(&row->tally, &counter->ended);
-}
-
-static void end_stack(void *context, uint32_t site, const struct tally *tally) {
-    struct counter *counter = context;
-    tally_add(&counter->ended, tally);
-    row_of_site(counter, site)->self_ns += tally->total_ns;
-}
-
-static void leave_frame(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
-    struct counter *counter = context;
-    struct site_count *count = &counter->sites[site];
-    counter->depth--;
-    if (!--count->frames) count->total_ns += counter->ended.total_ns;
-    if (!--counter->key_frames[count->key])
-        tally_add(&row_of_site(counter, site)->tally, &counter->ended);
-}
-
-static void count_frames(struct table *table) {
-    const struct profile *profile = table_profile(table);
-    uint32_t key_count = grouping_key_count(profile, table->by);
-    AUTO_FREE uint32_t *row_of_key = id_array_new(key_count);
-    AUTO_FREE uint32_t *key_frames = memory_allocate(key_count, sizeof *key_frames);
-    AUTO_FREE struct site_count *sites = memory_allocate(profile->sites.count, sizeof *sites);
-    for (uint32_t site = 0; site < profile->sites.count; site++)
-        sites[site].key = grouping_key(profile, table->by, site);
-    struct counter counter = {table, profile, .row_of_key = row_of_key, key_frames, sites};
-    static const struct weights_visitor visitor = {enter_frame, end_stack, leave_frame};
-    weights_walk(table->weights, &visitor, &counter);
-    for (uint32_t site = 0; site < profile->sites.count; site++) {
-        if (!sites[site].total_ns) continue;
-        struct row *row = row_of_site(&counter, site);
-        /* A line of generated C has a frame for its function, and another that marks it. */
-        bool wins_tie = table->by == GROUP_LINE &&
-                        strstr(profile_site_function(profile, site)->name, PLACE_GENERATED_MARK);
-        if (sites[site].total_ns + wins_tie > sites[row->subject].total_ns) row->subject = site;
-    }
-}
 
 static void count_samples(struct table *table) {
     const struct profile *profile = table_profile(table);
@@ -108,24 +36,35 @@ static int compare_totals(const void *first, const void *second) {
     return (a->subject > b->subject) - (a->subject < b->subject);
 }
 
-static int compare_selves(const void *first, const void *second) {
-    const struct row *a = first, *b = second;
-    if (a->self_ns != b->self_ns) return a->self_ns > b->self_ns ? -1 : 1;
-    return compare_totals(first, second);
+/* It also drops the rows that have no time. */
+static void sort_rows(struct table *table, enum table_order order) {
+    enum { LOOK_AHEAD = 8 };
+    AUTO_FREE struct row *unsorted = table->rows.items;
+    AUTO_FREE struct ranked *ranking = memory_resize(NULL, table->rows.count, sizeof *ranking);
+    size_t count = 0;
+    for (size_t i = 0; i < table->rows.count; i++)
+        if (unsorted[i].tally.total_ns || table->by == GROUP_REGION)
+            ranking[count++] = (struct ranked){
+                order == TABLE_BY_SELF ? unsorted[i].self_ns : unsorted[i].tally.total_ns, i};
+    ranking_sort(ranking, count);
+    struct row *rows = table->rows.items = huge_pages_reserve(count, sizeof *rows);
+    table->rows.count = table->rows.capacity = count;
+    for (size_t i = 0, first_equal = 0; i < count; i++) {
+        if (i + LOOK_AHEAD < count) PREFETCH_ALL(&unsorted[ranking[i + LOOK_AHEAD].item]);
+        rows[i] = unsorted[ranking[i].item];
+        if (i + 1 < count && ranking[i + 1].weight == ranking[i].weight) continue;
+        if (i > first_equal)
+            qsort(rows + first_equal, i + 1 - first_equal, sizeof *rows, compare_totals);
+        first_equal = i + 1;
+    }
 }
 
 struct table table_new(const struct weights *weights, enum grouping by, enum table_order order) {
     struct table table = {weights, by};
-    if (grouping_is_of_frames(by)) count_frames(&table);
+    if (grouping_is_of_frames(by)) frame_rows_add(&table);
     else if (by == GROUP_REGION) regions_add_rows(&table);
     else count_samples(&table);
-    size_t kept = 0;
-    VECTOR_FOR_EACH (row, &table.rows)
-        if (row->tally.total_ns || by == GROUP_REGION) table.rows.items[kept++] = *row;
-    table.rows.count = kept;
-    if (kept)
-        qsort(table.rows.items, kept, sizeof(struct row),
-              order == TABLE_BY_SELF ? compare_selves : compare_totals);
+    sort_rows(&table, order);
     return table;
 }
 

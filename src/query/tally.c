@@ -8,22 +8,6 @@ const char *activity_name(enum activity activity) {
     return profile_wait_name(STORE_WAIT_SLEEP + (activity - ACTIVITY_BLOCKED));
 }
 
-void tally_add(struct tally *tally, const struct tally *other) {
-    tally->total_ns += other->total_ns;
-    tally->samples += other->samples;
-    tally->estimated_ns += other->estimated_ns;
-    tally->squares += other->squares;
-    for (int i = 0; i < ACTIVITY_COUNT; i++) tally->activity_ns[i] += other->activity_ns[i];
-}
-
-void tally_subtract(struct tally *tally, const struct tally *other) {
-    tally->total_ns -= other->total_ns;
-    tally->samples -= other->samples;
-    tally->estimated_ns -= other->estimated_ns;
-    tally->squares -= other->squares;
-    for (int i = 0; i < ACTIVITY_COUNT; i++) tally->activity_ns[i] -= other->activity_ns[i];
-}
-
 uint64_t tally_blocked_ns(const struct tally *tally) {
     uint64_t blocked_ns = 0;
     for (int i = ACTIVITY_BLOCKED; i < ACTIVITY_COUNT; i++) blocked_ns += tally->activity_ns[i];

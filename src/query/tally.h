@@ -35,12 +35,29 @@ static inline enum activity activity_of(const struct store_sample *sample) {
 
 const char *activity_name(enum activity activity);
 
-void tally_add(struct tally *tally, const struct tally *other);
-/* The counts wrap, so subtracting before adding is exact. */
-void tally_subtract(struct tally *tally, const struct tally *other);
 uint64_t tally_blocked_ns(const struct tally *tally);
 /* Half the 95% interval of `part`'s share of `whole`, in percentage points. */
 double tally_margin_percent(const struct tally *part, const struct tally *whole);
+
+static inline void tally_add(struct tally *restrict tally, const struct tally *restrict other) {
+    tally->total_ns += other->total_ns;
+    tally->samples += other->samples;
+    tally->estimated_ns += other->estimated_ns;
+    tally->squares += other->squares;
+#pragma GCC unroll 16
+    for (int i = 0; i < ACTIVITY_COUNT; i++) tally->activity_ns[i] += other->activity_ns[i];
+}
+
+/* The counts wrap, so subtracting before adding is exact. */
+static inline void tally_subtract(struct tally *restrict tally,
+                                  const struct tally *restrict other) {
+    tally->total_ns -= other->total_ns;
+    tally->samples -= other->samples;
+    tally->estimated_ns -= other->estimated_ns;
+    tally->squares -= other->squares;
+#pragma GCC unroll 16
+    for (int i = 0; i < ACTIVITY_COUNT; i++) tally->activity_ns[i] -= other->activity_ns[i];
+}
 
 static inline double percent_of(uint64_t part, uint64_t whole) {
     return whole ? 100.0 * (double)part / (double)whole : 0;

@@ -1,6 +1,7 @@
 #include "query/tree.h"
 
 #include "base/cleanup.h"
+#include "base/huge_pages.h"
 #include "base/id_array.h"
 #include "query/regions.h"
 
@@ -27,6 +28,9 @@ struct grower {
     struct forest forest;
     struct id_map children;
     uint32_t current;
+    uint64_t last_call; /* The lines of one function come together, and need one look-up. */
+    uint32_t last_callee;
+    const uint32_t *keys;     /* Of each site. ID_NONE for those that repeat their functions. */
     VECTOR(uint32_t) callers; /* For each entered frame, the node that was current before it. */
 };
 
@@ -48,17 +52,24 @@ static bool repeats_its_function(const struct grower *grower, uint32_t site) {
            function_is_code_mark(profile_site_function(grower->profile, site));
 }
 
-static void enter_frame(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
-    struct grower *grower = context;
-    if (repeats_its_function(grower, site)) return;
-    uint32_t key = grouping_key(grower->profile, grower->options->by, site);
+static uint32_t find_callee(struct grower *grower, uint32_t site) {
+    uint32_t key = grower->keys[site];
     uint64_t call = id_pair(grower->current, key);
+    if (call == grower->last_call) return grower->last_callee;
     uint32_t id = id_map_get(&grower->children, call);
     if (id == ID_NONE) {
         id = find_recursion(grower, key);
         if (id == ID_NONE) id = add_node(&grower->forest, grower->current, key, site);
         id_map_put(&grower->children, call, id);
     }
+    grower->last_call = call;
+    return grower->last_callee = id;
+}
+
+static void enter_frame(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
+    struct grower *grower = context;
+    if (grower->keys[site] == ID_NONE) return;
+    uint32_t id = find_callee(grower, site);
     VECTOR_PUSH(&grower->callers, grower->current);
     grower->current = id;
     struct node *node = &grower->forest.nodes.items[id];
@@ -76,18 +87,25 @@ static void end_stack(void *context, __attribute__((unused)) uint32_t site,
 
 static void leave_frame(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
     struct grower *grower = context;
-    if (repeats_its_function(grower, site)) return;
+    if (grower->keys[site] == ID_NONE) return;
     grower->forest.nodes.items[grower->current].open_frames--;
     grower->current = grower->callers.items[--grower->callers.count];
 }
 
 /* The top-down tree, where each node's tally is only that of the stacks that end in it. */
 static struct forest grow(const struct weights *weights, const struct tree_options *options) {
-    struct grower grower = {weights_profile(weights), options, .current = ID_NONE};
+    struct grower grower = {weights_profile(weights), options, .current = ID_NONE,
+                            .last_call = UINT64_MAX};
+    AUTO_FREE uint32_t *keys = memory_allocate(grower.profile->sites.count, sizeof *keys);
+    for (uint32_t site = 0; site < grower.profile->sites.count; site++)
+        keys[site] = repeats_its_function(&grower, site)
+                         ? ID_NONE
+                         : grouping_key(grower.profile, options->by, site);
+    grower.keys = keys;
     /* Not VECTOR_RESERVE: zeroing the room that is never used would make it resident. */
     grower.forest.nodes.capacity = grower.profile->stacks.count;
     grower.forest.nodes.items =
-        memory_resize(NULL, grower.forest.nodes.capacity, sizeof(struct node));
+        huge_pages_reserve(grower.forest.nodes.capacity, sizeof(struct node));
     static const struct weights_visitor visitor = {enter_frame, end_stack, leave_frame};
     weights_walk(weights, &visitor, &grower);
     id_map_free(&grower.children);
@@ -188,13 +206,13 @@ static void invert(struct forest *forest, const struct tree_options *options, ui
     *forest = inverted;
 }
 
-struct ranked {
+struct sibling {
     uint64_t self_ns, total_ns;
     uint32_t node;
 };
 
 static int compare_lightest_first(const void *first, const void *second) {
-    const struct ranked *a = first, *b = second;
+    const struct sibling *a = first, *b = second;
     if (a->self_ns != b->self_ns) return a->self_ns < b->self_ns ? -1 : 1;
     if (a->total_ns != b->total_ns) return a->total_ns < b->total_ns ? -1 : 1;
     return (a->node < b->node) - (a->node > b->node);
@@ -204,7 +222,7 @@ static void list_depth_first(struct forest *forest, const struct tree_options *o
                              struct table *tree) {
     struct node *nodes = forest->nodes.items;
     uint64_t minimum_ns = find_minimum(forest, options, tree->weights->whole.total_ns);
-    AUTO_FREE struct ranked *ranking = memory_allocate(forest->nodes.count, sizeof *ranking);
+    AUTO_FREE struct sibling *ranking = memory_allocate(forest->nodes.count, sizeof *ranking);
     size_t count = 0;
     for (uint32_t i = 0; i < forest->nodes.count; i++) {
         const struct row *row = &nodes[i].row;
@@ -212,7 +230,7 @@ static void list_depth_first(struct forest *forest, const struct tree_options *o
         if (nodes[i].parent != ID_NONE)
             nodes[nodes[i].parent].row.children_ns += row->tally.total_ns;
         if (row->tally.total_ns >= minimum_ns && !strays(options, &nodes[i]))
-            ranking[count++] = (struct ranked){self_ns, row->tally.total_ns, i};
+            ranking[count++] = (struct sibling){self_ns, row->tally.total_ns, i};
     }
     qsort(ranking, count, sizeof *ranking, compare_lightest_first);
     AUTO_FREE uint32_t *first_child = id_array_new(forest->nodes.count);

@@ -1,7 +1,5 @@
 #include "query/wait_lines.h"
 
-#include "base/cleanup.h"
-#include "base/memory.h"
 #include "profile/origin.h"
 
 struct charged {
@@ -10,7 +8,6 @@ struct charged {
 
 struct wait_counter {
     const struct profile *profile;
-    const bool *own_sites;
     VECTOR(struct charged) path; /* At each depth, the innermost own frame so far. */
     struct id_map index;
     struct wait_lines found;
@@ -19,7 +16,7 @@ struct wait_counter {
 static void enter_frame(void *context, uint32_t site, __attribute__((unused)) uint32_t caller) {
     struct wait_counter *counter = context;
     struct charged charged = VECTOR_LAST(&counter->path);
-    if (counter->own_sites[site]) charged = (struct charged){site, ID_NONE};
+    if (origin_is_own(counter->profile, site)) charged = (struct charged){site, ID_NONE};
     else if (charged.site != ID_NONE && charged.callee == ID_NONE) charged.callee = site;
     VECTOR_PUSH(&counter->path, charged);
 }
@@ -56,9 +53,7 @@ static int compare_lines(const void *first, const void *second) {
 
 struct wait_lines wait_lines_new(const struct weights *weights) {
     const struct profile *profile = weights_profile(weights);
-    AUTO_FREE bool *own_sites = memory_allocate(profile->sites.count, sizeof *own_sites);
-    for (uint32_t i = 0; i < profile->sites.count; i++) own_sites[i] = origin_is_own(profile, i);
-    struct wait_counter counter = {profile, own_sites};
+    struct wait_counter counter = {profile};
     VECTOR_PUSH(&counter.path, {ID_NONE, ID_NONE});
     static const struct weights_visitor visitor = {enter_frame, end_stack, leave_frame};
     weights_walk(weights, &visitor, &counter);

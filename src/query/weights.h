@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/prefetch.h"
 #include "query/selection.h"
 #include "query/steps.h"
 
@@ -30,6 +31,8 @@ struct weights_visitor {
     /* Stacks end in the frame that was entered last. */
     void (*end)(void *context, uint32_t site, const struct tally *tally);
     void (*leave)(void *context, uint32_t site, uint32_t caller);
+    /* Optional, for prefetching: two sites that are yet to be entered. Either may be ID_NONE. */
+    void (*foresee)(void *context, uint32_t soon, uint32_t later);
 };
 
 /* The selection must outlive the weights. */
@@ -57,11 +60,17 @@ static inline const struct tally *weights_of_stack(const struct weights *weights
  * inline so that a constant visitor is too. */
 __attribute__((always_inline)) static inline void
 weights_walk(const struct weights *weights, const struct weights_visitor *visitor, void *context) {
+    enum { SOON = 8, LATER = 16 };
     const struct steps *steps = weights_steps(weights);
     uint32_t *entered = memory_allocate(steps->most_frames + (size_t)1, sizeof *entered);
     uint32_t *innermost = entered;
     *innermost = ID_NONE;
     VECTOR_FOR_EACH (step, &steps->all) {
+        if (steps->all.items + steps->all.count - step > LATER) {
+            if (step[LATER].ending != ID_NONE)
+                PREFETCH_ALL(&weights->tallies.items[step[LATER].ending]);
+            if (visitor->foresee) visitor->foresee(context, step[SOON].site, step[LATER].site);
+        }
         if (step->site != ID_NONE) {
             visitor->enter(context, step->site, *innermost);
             *++innermost = step->site;

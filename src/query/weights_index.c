@@ -39,7 +39,8 @@ bool weights_index_pays(const struct selection *selection) {
     enum { LEAST_SAMPLES = 500000, FOR_A_STACK = 4, FOR_A_THREAD = 200 };
     const struct profile *profile = selection->profile;
     return weights_index_serves(selection) &&
-           sweep_count_all_samples(selection) > LEAST_SAMPLES + FOR_A_STACK * profile->stacks.count +
+           sweep_count_all_samples(selection) > LEAST_SAMPLES +
+                                                    FOR_A_STACK * profile->stacks.count +
                                                     FOR_A_THREAD * profile->threads.count;
 }
 
@@ -135,7 +136,8 @@ static void *sum_to_edge(void *context) {
     return NULL;
 }
 
-/* The sums lack a sample that the range's start cuts, and have all of one that only its end does. */
+/* The sums lack a sample that the range's start cuts, and have all of one that only its end does.
+ */
 static void mend_cuts(const struct weights_index *index, struct weights *weights, uint32_t thread) {
     const struct selection *selection = weights->selection;
     struct slice_cursor cursor = selection_slices(selection, thread);
