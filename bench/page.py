@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from table import Figure, Table
-from view import LARGE_PROFILE
+from view import LARGE_PROFILE, SMALL_PROFILE, generate_profiles
 from workloads import Workload
 
 ROOT = Path(__file__).resolve().parents[1]
 FILES = ["package.json", "bench/browser.js", "tests/web/browser.js", "node_modules/playwright-core"]
-SMALL_PROFILE = "tenth.dwell"
 TIMEOUT_SECONDS = 300
 
 FIRST_PAINT = Figure("From starting view to the hot lines on screen", " s", 2, at_most=2)
@@ -54,17 +53,9 @@ def run_browser(*words: str) -> Any:
     return json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
 
 
-def measure_page(profile: str, generator: list[str]) -> Any:
-    if not Path(profile).exists():
-        with open(profile, "wb") as out:
-            subprocess.run(generator, stdout=out, stderr=subprocess.PIPE, check=True)
-    return run_browser("view", profile)
-
-
 def measure_round(table: Table, workload: Workload) -> None:
-    program, samples, threads = workload.command
-    large = measure_page(LARGE_PROFILE, workload.command)
-    small = measure_page(SMALL_PROFILE, [program, str(int(samples) // 10), threads])
+    generate_profiles(workload)
+    large, small = run_browser("view", LARGE_PROFILE), run_browser("view", SMALL_PROFILE)
     table.add(workload.name, FIRST_PAINT, large["first_rows_s"])
     table.add(workload.name, WHOLE_SCREEN, large["whole_screen_s"])
     table.add(workload.name, NEW_RANGE, statistics.median(large["ranges_ms"]))

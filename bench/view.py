@@ -1,6 +1,7 @@
 """The server's side of the browser view, on a generated profile of ten million samples."""
 import contextlib
 import encodings.idna  # noqa: F401 The ordinary user may be unable to read it when it is needed.
+import statistics
 import subprocess
 import time
 import urllib.request
@@ -11,8 +12,9 @@ from measure import peak_bytes
 from table import Figure, Table
 from workloads import Workload
 
-LARGE_PROFILE = "large.dwell"
+LARGE_PROFILE, SMALL_PROFILE = "large.dwell", "tenth.dwell"
 SAMPLES, THREADS = 10_000_000, 1000
+RANGE_STARTS_PERCENT = [5, 8, 11, 14, 17]
 VISIBLE_LANES = ",".join(["all", "p0", *(f"t{4 * i}" for i in range(20))])
 
 OPENING = Figure("From starting view to its first answer", " s", 2, at_most=1)
@@ -22,20 +24,29 @@ RANGE_SCREEN = Figure("Its summary, table and flame graph", " ms", 0, at_most=20
 ZOOM = Figure("The timeline and tracks of a new range of 80%", " ms", 0, at_most=200)
 LARGEST_ANSWER = Figure("The largest of those answers", " KB", 0)
 MEMORY = Figure("The server's peak memory", " MB", 0, at_most=400)
+GROWTH = {figure: Figure(f"{title}, against a tenth of the samples", " times", 1, at_most=12)
+          for figure, title in [(OPENING, "Opening"), (RANGE_TABLE, "A range's table"),
+                                (MEMORY, "Memory")]}
 
 
 def workloads(scale: float) -> list[Workload]:
     return [Workload("large", ["./large_profile", str(round(SAMPLES * scale)), str(THREADS)])]
 
 
+def generate_profiles(workload: Workload) -> None:
+    program, samples, threads = workload.command
+    for profile, count in [(LARGE_PROFILE, int(samples)), (SMALL_PROFILE, int(samples) // 10)]:
+        if not Path(profile).exists():
+            with open(profile, "wb") as out:
+                subprocess.run([program, str(count), threads], stdout=out, stderr=subprocess.PIPE,
+                               check=True)
+
+
 @contextlib.contextmanager
-def serving(workload: Workload) -> Iterator[tuple[str, int, float]]:
-    """Gives the URL and the pid of a `dwell view` of the large profile, and when it was started."""
-    if not Path(LARGE_PROFILE).exists():
-        with open(LARGE_PROFILE, "wb") as out:
-            subprocess.run(workload.command, stdout=out, stderr=subprocess.PIPE, check=True)
+def serving(profile: str) -> Iterator[tuple[str, int, float]]:
+    """Gives the URL and the pid of a `dwell view`, and when it was started."""
     start = time.monotonic()
-    with subprocess.Popen(["./dwell", "view", "--no-open", LARGE_PROFILE], text=True,
+    with subprocess.Popen(["./dwell", "view", "--no-open", profile], text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             url = process.stdout.readline().strip() if process.stdout else ""
@@ -46,7 +57,7 @@ def serving(workload: Workload) -> Iterator[tuple[str, int, float]]:
             process.terminate()
 
 
-def measure_round(table: Table, workload: Workload) -> None:
+def measure_server(profile: str) -> dict[Figure, float]:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     sizes: list[int] = []
 
@@ -58,14 +69,25 @@ def measure_round(table: Table, workload: Workload) -> None:
         return 1e3 * (time.monotonic() - began)
 
     timeline = [f"timeline?steps=1000&lanes={VISIBLE_LANES}", "tracks?steps=1000"]
-    with serving(workload) as (url, pid, start):
+    with serving(profile) as (url, pid, start):
         milliseconds_of("", "status")
-        table.add(workload.name, OPENING, time.monotonic() - start)
+        figures = {OPENING: time.monotonic() - start}
         milliseconds_of("", "summary", "threads", "table?fold", *timeline)
-        table.add(workload.name, FIRST_SCREEN, time.monotonic() - start)
-        table.add(workload.name, RANGE_TABLE, milliseconds_of("from=5%25&to=85%25", "table"))
-        table.add(workload.name, RANGE_SCREEN,
-                  milliseconds_of("from=10%25&to=90%25", "summary", "table", "flame"))
-        table.add(workload.name, ZOOM, milliseconds_of("from=10%25&to=90%25", *timeline))
-        table.add(workload.name, LARGEST_ANSWER, max(sizes) / 1e3)
-        table.add(workload.name, MEMORY, peak_bytes(Path(f"/proc/{pid}")) / 1e6)
+        figures[FIRST_SCREEN] = time.monotonic() - start
+        for figure, routes in [(RANGE_TABLE, ["table"]), (ZOOM, timeline),
+                               (RANGE_SCREEN, ["summary", "table", "flame"])]:
+            figures[figure] = statistics.median(
+                milliseconds_of(f"from={percent}%25&to={percent + 80}%25", *routes)
+                for percent in RANGE_STARTS_PERCENT)
+        figures[LARGEST_ANSWER] = max(sizes) / 1e3
+        figures[MEMORY] = peak_bytes(Path(f"/proc/{pid}")) / 1e6
+    return figures
+
+
+def measure_round(table: Table, workload: Workload) -> None:
+    generate_profiles(workload)
+    large, small = measure_server(LARGE_PROFILE), measure_server(SMALL_PROFILE)
+    for figure, value in large.items():
+        table.add(workload.name, figure, value)
+    for figure, growth in GROWTH.items():
+        table.add(workload.name, growth, large[figure] / small[figure])

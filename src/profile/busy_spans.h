@@ -43,3 +43,10 @@ static inline uint64_t busy_spans_until(const struct busy_spans *spans, uint64_t
 static inline void busy_spans_free(struct busy_spans *spans) {
     free(spans->reach_ns);
 }
+
+/* Adds the spans of `other`, which was made alike, and frees it. */
+static inline void busy_spans_take(struct busy_spans *spans, struct busy_spans *other) {
+    for (size_t cell = 0; cell < spans->cell_count; cell++)
+        spans->reach_ns[cell] = MAX(spans->reach_ns[cell], other->reach_ns[cell]);
+    busy_spans_free(other);
+}

@@ -47,7 +47,7 @@ void profile_follower_forget(struct profile_follower *follower, uint64_t time_ns
         thread->samples.count =
             drop_before(thread->samples.items, thread->samples.count, false, time_ns);
         if (!thread->samples.count) {
-            VECTOR_FREE(&thread->samples);
+            sample_room_release(&follower->profile->sample_room, thread);
             VECTOR_FREE(&thread->idle);
         }
         VECTOR_FOR_EACH (series, &thread->series)

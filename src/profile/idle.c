@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/pair.h"
 #include "profile/busy_spans.h"
 
 #include <string.h>
@@ -13,6 +14,8 @@ enum {
     CONTENDING_WAITS = 3, /* So many waits for a mutex are contention, not a way to park. */
     MUTEX_SEARCH_DEPTH = 3,
 };
+
+enum { LOOK_AHEAD_BYTES = 2048, LEAST_SKIP = 64 };
 
 enum stretch_kind {
     STRETCH_ABSENT,
@@ -26,6 +29,7 @@ enum stretch_kind {
 struct track {
     struct profile_thread *thread;
     bool busy, contends;
+    bool is_never_idle;
     uint64_t life_ns;
     size_t next_sample;
     enum stretch_kind kind;
@@ -81,17 +85,24 @@ static bool ends_wait(const struct profile_thread *thread, const struct store_sa
            (sample == &VECTOR_LAST(&thread->samples) || !same_stretch(sample, sample + 1));
 }
 
-static struct track track_of(struct sweep *sweep, struct profile_thread *thread) {
+static struct track track_of(const struct sweep *sweep, struct profile_thread *thread,
+                             struct busy_spans *busy) {
     struct track track = {.thread = thread};
-    uint64_t running_ns = 0;
+    uint64_t running_ns = 0, blocked_ns = 0, longest_blocked_ns = 0;
+    bool reads_terminal = false;
     size_t mutex_waits = 0;
     struct span spell = {0};
     VECTOR_FOR_EACH (sample, &thread->samples) {
+        __builtin_prefetch((const char *)sample + LOOK_AHEAD_BYTES, 0, 0);
         track.life_ns += sample->weight_ns;
         bool runs = sample->state <= STORE_STATE_SYSTEM;
         running_ns += sample->weight_ns & -(uint64_t)runs;
+        blocked_ns =
+            (blocked_ns + sample->weight_ns) & -(uint64_t)(sample->state == STORE_STATE_BLOCKED);
+        longest_blocked_ns = MAX(longest_blocked_ns, blocked_ns);
+        reads_terminal |= sample->wait == STORE_WAIT_TERMINAL;
         if (sample->state == STORE_STATE_BLOCKED || sample->start_ns != spell.end_ns) {
-            busy_spans_add(&sweep->busy, spell);
+            busy_spans_add(busy, spell);
             spell.start_ns = sample->state == STORE_STATE_BLOCKED ? profile_sample_end_ns(sample)
                                                                   : sample->start_ns;
         }
@@ -100,9 +111,10 @@ static struct track track_of(struct sweep *sweep, struct profile_thread *thread)
             ends_wait(thread, sample))
             mutex_waits += waits_for_mutex(sweep, sample);
     }
-    busy_spans_add(&sweep->busy, spell);
+    busy_spans_add(busy, spell);
     track.busy = running_ns >= MAX(track.life_ns / BUSY_ONE_IN, BUSY_MINIMUM_MS * MILLISECOND_NS);
     track.contends = mutex_waits == CONTENDING_WAITS;
+    track.is_never_idle = track.busy && !reads_terminal && longest_blocked_ns <= track.life_ns / 2;
     return track;
 }
 
@@ -204,11 +216,27 @@ static void sift_down(struct sweep *sweep) {
     heap[at] = moved;
 }
 
+/* Goes to the last stretch that starts before `time_ns`, if that is far off. */
+static void skip_stretches(struct track *track, uint64_t time_ns) {
+    const struct store_sample *samples = track->thread->samples.items;
+    size_t low = track->next_sample + LEAST_SKIP, high = track->thread->samples.count;
+    if (low >= high || samples[low].start_ns >= time_ns) return;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(samples[middle].start_ns < time_ns ? &low : &high) = middle;
+    }
+    while (low > track->next_sample && same_stretch(&samples[low - 1], &samples[low])) low--;
+    if (low == track->next_sample) return;
+    track->next_sample = low;
+    track->end_ns = profile_sample_end_ns(&samples[low - 1]);
+}
+
 /* Ends the stretches of the first track up to `time_ns`, and at least one. */
 static void pass_stretches(struct sweep *sweep, uint64_t time_ns) {
     struct track *track = sweep->heap[0];
     bool lives;
     sweep->running -= track->kind == STRETCH_RUNNING;
+    if (track->is_never_idle) skip_stretches(track, time_ns);
     do {
         if (track->kind == STRETCH_PARKED || track->kind == STRETCH_INPUT)
             track_idle_until(track, track->end_ns);
@@ -232,10 +260,34 @@ static void sweep_run(struct sweep *sweep) {
     }
 }
 
-static size_t count_samples(const struct profile *profile) {
-    size_t count = 0;
-    VECTOR_FOR_EACH (thread, &profile->threads) count += thread->samples.count;
-    return count;
+/* Every other thread of a run, or each of them. */
+struct share {
+    const struct sweep *sweep;
+    size_t first, stride;
+    struct busy_spans busy;
+};
+
+static void *survey_share(void *context) {
+    struct share *share = context;
+    for (size_t i = share->first; i < share->sweep->count; i += share->stride) {
+        struct track *track = share->sweep->heap[i];
+        *track = track_of(share->sweep, track->thread, &share->busy);
+    }
+    return NULL;
+}
+
+static void survey_threads(struct sweep *sweep, uint64_t duration_ns) {
+    size_t sample_count = 0;
+    for (size_t i = 0; i < sweep->count; i++) sample_count += sweep->heap[i]->thread->samples.count;
+    sweep->busy = busy_spans_new(duration_ns, sample_count);
+    if (sample_count < PAIR_LEAST_ITEMS) {
+        survey_share(&(struct share){sweep, 0, 1, sweep->busy});
+    } else {
+        struct share odd = {sweep, 1, 2, busy_spans_new(duration_ns, sample_count)};
+        pair_run(survey_share, &(struct share){sweep, 0, 2, sweep->busy}, &odd);
+        busy_spans_take(&sweep->busy, &odd.busy);
+    }
+    busy_spans_seal(&sweep->busy);
 }
 
 void idle_find(struct profile *profile) {
@@ -244,23 +296,17 @@ void idle_find(struct profile *profile) {
         mutex_functions[i] = names_mutex_wait(profile->functions.items[i].name);
     AUTO_FREE struct track *tracks = memory_allocate(profile->threads.count, sizeof *tracks);
     AUTO_FREE struct track **heap = memory_allocate(profile->threads.count, sizeof(struct track *));
-    size_t sample_count = count_samples(profile);
     for (uint32_t run = 0; run < profile->runs.count; run++) {
-        struct sweep sweep = {mutex_functions,
-                              profile,
-                              heap,
-                              .first_thread = tracks,
-                              busy_spans_new(profile->runs.items[run].duration_ns,
-                                             sample_count / profile->runs.count),
-                              profile->runs.items[run].is_system_wide};
+        struct sweep sweep = {mutex_functions, profile, heap, .first_thread = tracks,
+                              .is_system_wide = profile->runs.items[run].is_system_wide};
         VECTOR_FOR_EACH (thread, &profile->threads) {
             if (profile->processes.items[thread->process].run != run) continue;
             thread->idle.count = 0;
-            tracks[sweep.count] = track_of(&sweep, thread);
+            tracks[sweep.count].thread = thread;
             heap[sweep.count] = &tracks[sweep.count];
             sweep.count++;
         }
-        busy_spans_seal(&sweep.busy);
+        survey_threads(&sweep, profile->runs.items[run].duration_ns);
         sweep_run(&sweep);
         busy_spans_free(&sweep.busy);
     }

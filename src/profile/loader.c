@@ -6,7 +6,6 @@
 #include "profile/origin.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 static struct site_index *index_of(void *context) {
     return &((struct loader *)context)->index;
@@ -83,33 +82,12 @@ static void on_stacks(void *context, const struct store_stack *stacks, size_t co
     for (size_t i = 0; i < count; i++) VECTOR_PUSH(&profile->stacks, stacks[i]);
 }
 
-/* Moving samples costs more than reading them, so a long thread gets room for what the rest of the
- * file is likely to bring. Room that is never touched takes no memory. */
-static size_t expected_samples(const struct loader *loader, size_t so_far) {
-    enum { MANY = 128, MOST_GROWTH = 128 };
-    struct stat status;
-    if (so_far < MANY || fstat(loader->descriptor, &status)) return 0;
-    off_t read_bytes = lseek(loader->descriptor, 0, SEEK_CUR);
-    if (read_bytes <= 0) return 0;
-    return (size_t)((double)so_far *
-                    MIN(2 * (double)status.st_size / (double)read_bytes - 1, MOST_GROWTH));
-}
-
 static void on_samples(void *context, uint32_t thread_id, const struct store_sample *samples,
                        size_t count) {
     if (!count) return;
     struct profile *profile = profile_of(context);
-    struct profile_thread *thread = &profile->threads.items[thread_id];
-    size_t needed = thread->samples.count + count;
-    if (needed > thread->samples.capacity) {
-        size_t expected = expected_samples(context, needed);
-        /* Not VECTOR_RESERVE: zeroing the spare room would make it resident. */
-        thread->samples.capacity = MAX(MAX(needed, thread->samples.capacity / 4 * 5), expected);
-        thread->samples.items =
-            memory_resize(thread->samples.items, thread->samples.capacity, sizeof *samples);
-    }
-    memcpy(thread->samples.items + thread->samples.count, samples, count * sizeof *samples);
-    thread->samples.count = needed;
+    sample_room_append(&profile->sample_room, &profile->threads.items[thread_id], thread_id,
+                       samples, count);
     extend_run(profile, profile_thread_run(profile, thread_id),
                profile_sample_end_ns(&samples[count - 1]));
 }
@@ -318,7 +296,8 @@ static void finish(struct site_index *index) {
 }
 
 void loader_open(struct loader *loader, struct profile *profile, int descriptor) {
-    *loader = (struct loader){.index.profile = profile, .descriptor = descriptor};
+    *loader = (struct loader){.index.profile = profile};
+    profile->sample_room = sample_room_new(descriptor);
     loader->reader = store_reader_new(descriptor, &visitor, loader);
 }
 

@@ -6,7 +6,6 @@
 /* It must not move while open. */
 struct loader {
     struct site_index index;
-    int descriptor;
     struct store_reader *reader;
     struct id_map metrics_by_name;
     VECTOR(uint32_t) metrics; /* The profile's id for each of the file's. */

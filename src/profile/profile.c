@@ -28,7 +28,7 @@ struct error *profile_load(const char *path, struct profile **profile) {
 void profile_free(struct profile *profile) {
     if (!profile) return;
     VECTOR_FOR_EACH (thread, &profile->threads) {
-        VECTOR_FREE(&thread->samples);
+        sample_room_release(&profile->sample_room, thread);
         VECTOR_FREE(&thread->idle);
         VECTOR_FOR_EACH (series, &thread->series) VECTOR_FREE(&series->events);
         VECTOR_FREE(&thread->series);
@@ -59,6 +59,7 @@ void profile_free(struct profile *profile) {
     VECTOR_FREE(&profile->losses);
     VECTOR_FREE(&profile->notes);
     profile_regions_free(&profile->regions);
+    sample_room_free(&profile->sample_room);
     string_table_free(&profile->strings);
     arena_free(&profile->arena);
     free(profile);

@@ -7,6 +7,7 @@
 #include "base/string_table.h"
 #include "profile/calls.h"
 #include "profile/regions.h"
+#include "profile/sample_room.h"
 #include "profile/wait_targets.h"
 #include "store/code.h"
 #include "store/counters.h"
@@ -138,6 +139,7 @@ struct profile {
     struct profile_regions regions;
     struct profile_calls calls;
     VECTOR(const char *) notes;
+    struct sample_room sample_room;
     struct string_table strings;
     struct arena arena;
 };

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/id_array.h"
+#include "base/pair.h"
 #include "query/plain_samples.h"
 #include "query/timeline.h"
 
@@ -168,6 +169,41 @@ static void add_steps(struct lane_step *sum, const struct lane_step *steps, size
             sum[step].state_ns[state] += steps[step].state_ns[state];
 }
 
+/* A part of the range. Two that meet where steps do can be painted at once. */
+struct canvas {
+    struct selection selection;
+    const uint32_t *places; /* Of each thread's lane, or ID_NONE. */
+    struct painter painter; /* For the first lane. */
+    size_t step_count;
+};
+
+static void *paint_canvas(void *context) {
+    const struct canvas *canvas = context;
+    for (uint32_t thread = 0; thread < canvas->selection.profile->threads.count; thread++) {
+        if (canvas->places[thread] == ID_NONE) continue;
+        struct painter painter = canvas->painter;
+        painter.steps += canvas->places[thread] * canvas->step_count;
+        paint_thread(painter, selection_slices(&canvas->selection, thread));
+    }
+    return NULL;
+}
+
+static void paint_lanes(struct canvas first) {
+    size_t sample_count = 0, middle = first.step_count / 2;
+    for (size_t thread = 0; thread < first.selection.profile->threads.count; thread++)
+        if (first.places[thread] != ID_NONE)
+            sample_count += selection_guess_samples(&first.selection, thread);
+    if (sample_count < PAIR_LEAST_ITEMS || !middle) {
+        paint_canvas(&first);
+        return;
+    }
+    struct canvas second = first;
+    second.painter.step = middle;
+    first.selection.range.end_ns = second.selection.range.start_ns =
+        first.painter.ends_ns[middle - 1];
+    pair_run(paint_canvas, &first, &second);
+}
+
 struct lane_step *lanes_fill(const struct lanes *lanes, const struct selection *selection,
                              const struct lane *wanted, size_t count, size_t step_count) {
     struct lane_step *steps = memory_allocate(count * step_count, sizeof *steps);
@@ -179,14 +215,13 @@ struct lane_step *lanes_fill(const struct lanes *lanes, const struct selection *
     for (uint32_t i = 0; i < count; i++) id_map_put(&places, key_of(wanted[i]), i);
     /* A thread goes into its finest lane, and each lane then into the next that holds it. */
     AUTO_FREE uint32_t *holders = id_array_new(count);
+    AUTO_FREE uint32_t *finest = id_array_new(lanes->profile->threads.count);
     for (uint32_t thread = 0; thread < lanes->profile->threads.count; thread++) {
-        uint32_t place = finest_wanted(lanes, &places, thread, LANE_THREAD);
-        if (place == ID_NONE) continue;
-        paint_thread((struct painter){steps + place * step_count, ends_ns, &activities},
-                     selection_slices(selection, thread));
-        for (; place != ID_NONE; place = holders[place])
+        finest[thread] = finest_wanted(lanes, &places, thread, LANE_THREAD);
+        for (uint32_t place = finest[thread]; place != ID_NONE; place = holders[place])
             holders[place] = finest_wanted(lanes, &places, thread, wanted[place].kind + 1);
     }
+    paint_lanes((struct canvas){*selection, finest, {steps, ends_ns, &activities}, step_count});
     for (enum lane_kind kind = LANE_THREAD; kind < LANE_ALL; kind++)
         for (size_t i = 0; i < count; i++)
             if (wanted[i].kind == kind && holders[i] != ID_NONE)

@@ -155,6 +155,22 @@ void selection_free(struct selection *selection) {
     free(selection->hidden_sites);
 }
 
+size_t selection_guess_samples(const struct selection *selection, size_t thread) {
+    const struct profile *profile = selection->profile;
+    double part =
+        percent_of(selection->range.end_ns - selection->range.start_ns, profile->duration_ns) / 100;
+    return selection->threads[thread] && !selection->metric
+               ? (size_t)(part * (double)profile->threads.items[thread].samples.count)
+               : 0;
+}
+
+size_t selection_guess_all_samples(const struct selection *selection) {
+    size_t count = 0;
+    for (size_t thread = 0; thread < selection->profile->threads.count; thread++)
+        count += selection_guess_samples(selection, thread);
+    return count;
+}
+
 /* A cursor past the end of all that the thread has of the metric. */
 static struct slice_cursor cursor_of(const struct selection *selection, uint32_t thread_id) {
     const struct profile *profile = selection->profile;

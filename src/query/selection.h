@@ -80,6 +80,10 @@ void selection_free(struct selection *selection);
 MUST_CHECK struct error *selection_explain_empty(const struct selection *selection,
                                                  const struct selector *selector);
 
+/* Roughly how many samples of time a selection has in a thread, as if they were spread evenly. */
+size_t selection_guess_samples(const struct selection *selection, size_t thread);
+size_t selection_guess_all_samples(const struct selection *selection);
+
 /* Yields nothing for a thread that is not selected. */
 struct slice_cursor selection_slices(const struct selection *selection, uint32_t thread);
 bool slice_next(struct slice_cursor *cursor, struct slice *slice);

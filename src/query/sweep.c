@@ -11,22 +11,6 @@ _Static_assert(ACTIVITY_USER < (int)SWEEP_OTHER && ACTIVITY_SYSTEM < (int)SWEEP_
                    ACTIVITY_RUNNABLE < (int)SWEEP_OTHER,
                "these have places of their own");
 
-size_t sweep_count_samples(const struct selection *selection, size_t thread) {
-    const struct profile *profile = selection->profile;
-    double part =
-        percent_of(selection->range.end_ns - selection->range.start_ns, profile->duration_ns) / 100;
-    return selection->threads[thread] && !selection->metric
-               ? (size_t)(part * (double)profile->threads.items[thread].samples.count)
-               : 0;
-}
-
-size_t sweep_count_all_samples(const struct selection *selection) {
-    size_t count = 0;
-    for (size_t thread = 0; thread < selection->profile->threads.count; thread++)
-        count += sweep_count_samples(selection, thread);
-    return count;
-}
-
 struct sweep sweep_new(const struct profile *profile) {
     return (struct sweep){
         .stack_count = profile->stacks.count,

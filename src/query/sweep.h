@@ -49,10 +49,6 @@ struct __attribute__((aligned(64))) sweep {
     } spent[ACTIVITY_COUNT];
 };
 
-/* Roughly how many samples of time a selection has in a thread, as if they were spread evenly. */
-size_t sweep_count_samples(const struct selection *selection, size_t thread);
-size_t sweep_count_all_samples(const struct selection *selection);
-
 struct sweep sweep_new(const struct profile *profile);
 /* Adds all that is left to a cursor over a thread's time. */
 void sweep_add(struct sweep *sweep, uint32_t thread, struct slice_cursor cursor);

@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-/* So many samples, beside those for each stack, repay a sweep, and a second thread. */
-enum { SWEPT_SAMPLES = 1000, SHARED_SAMPLES = 500000 };
+/* So many samples, beside those for each stack, repay a sweep. */
+enum { SWEPT_SAMPLES = 1000 };
 
 static struct steps steps_through_stacks(const struct weights *weights) {
     return steps_new(weights_profile(weights), (uint32_t)weights->stack_count,
@@ -73,10 +73,10 @@ static void *sweep_share(void *context) {
 
 static void sweep_samples(struct weights *weights, size_t sample_count) {
     const struct selection *selection = weights->selection;
-    bool is_shared = sample_count > SHARED_SAMPLES + 4 * weights->stack_count;
+    bool is_shared = sample_count > PAIR_LEAST_ITEMS + 4 * weights->stack_count;
     uint32_t middle = 0, end = (uint32_t)weights->known_threads;
     for (size_t taken = 0; middle < end && (!is_shared || taken < sample_count / 2); middle++)
-        taken += sweep_count_samples(selection, middle);
+        taken += selection_guess_samples(selection, middle);
     struct sweep sweeps[2] = {0};
     struct share shares[] = {{sweeps, selection, 0, middle}, {sweeps + 1, selection, middle, end}};
     if (middle < end) pair_run(sweep_share, &shares[0], &shares[1]);
@@ -141,7 +141,7 @@ void weights_finish(struct weights *weights) {
 
 struct weights weights_new(const struct selection *selection) {
     struct weights weights = weights_begin(selection);
-    size_t sample_count = sweep_count_all_samples(selection);
+    size_t sample_count = selection_guess_all_samples(selection);
     if (sample_count > SWEPT_SAMPLES + weights.stack_count) sweep_samples(&weights, sample_count);
     else add_slices(&weights);
     weights_finish(&weights);

@@ -36,12 +36,12 @@ bool weights_index_serves(const struct selection *selection) {
 }
 
 bool weights_index_pays(const struct selection *selection) {
-    enum { LEAST_SAMPLES = 500000, FOR_A_STACK = 4, FOR_A_THREAD = 200 };
+    enum { FOR_A_STACK = 4, FOR_A_THREAD = 200 };
     const struct profile *profile = selection->profile;
     return weights_index_serves(selection) &&
-           sweep_count_all_samples(selection) > LEAST_SAMPLES +
-                                                    FOR_A_STACK * profile->stacks.count +
-                                                    FOR_A_THREAD * profile->threads.count;
+           selection_guess_all_samples(selection) > PAIR_LEAST_ITEMS +
+                                                        FOR_A_STACK * profile->stacks.count +
+                                                        FOR_A_THREAD * profile->threads.count;
 }
 
 /* How many of a thread's samples start before a time. */

@@ -239,6 +239,22 @@ const char *store_samples_decode(struct store_sample_codec *codec, struct cursor
     return NULL;
 }
 
+bool store_samples_list_spans(struct cursor start,
+                              void (*take)(void *context, uint64_t thread, size_t count),
+                              void *context) {
+    struct cursor column[LENGTH + 1];
+    for (int i = 0; i <= LENGTH; i++) column[i] = cursor_slice(&start, cursor_varint(&start));
+    if (start.failed) return false;
+    for (uint64_t thread = 0, room = STORE_MAX_BLOCK_ITEMS; cursor_left(&column[LENGTH]);) {
+        thread += cursor_varint(&column[THREAD]);
+        size_t count = store_get_below(&column[LENGTH], room + 1);
+        if (!count) break;
+        take(context, thread, count);
+        room -= count;
+    }
+    return true;
+}
+
 void store_sample_codec_free(struct store_sample_codec *codec) {
     VECTOR_FREE(&codec->threads);
     VECTOR_FREE(&codec->samples);

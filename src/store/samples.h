@@ -31,4 +31,9 @@ void store_samples_add(struct store_sample_codec *codec, uint32_t thread,
 void store_samples_encode(struct store_sample_codec *codec, struct store_columns *out);
 const char *store_samples_decode(struct store_sample_codec *codec, struct cursor payload,
                                  struct store_decoding *decoding);
+/* Gives the thread and length of each span, from no more than the start of a payload, and
+ * unchecked. False, having given none, if it needs more of it. */
+bool store_samples_list_spans(struct cursor start,
+                              void (*take)(void *context, uint64_t thread, size_t count),
+                              void *context);
 void store_sample_codec_free(struct store_sample_codec *codec);

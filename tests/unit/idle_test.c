@@ -100,6 +100,13 @@ TEST(a_pause_does_not_wake_the_thread_that_it_cuts_off) {
                 "|0-252 |");
 }
 
+TEST(a_quiet_moment_is_found_among_very_many_samples) {
+    assert_idle("100x1 user main\n 5 pipe read\n 100x1 user main\n 50 pipe read\n 45x1 user main\n"
+                "thread 2 other\n 200 user work\n 10 lock wait\n"
+                "thread 3 helper\n 230 sleep nap\n 70 lock wait",
+                "||0-210 230-300 |");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(parked_threads_and_a_joining_main_are_idle_but_the_workers_sleep_is_not),
@@ -117,6 +124,7 @@ int main(void) {
         cmocka_unit_test(a_join_is_one_wait_across_pauses),
         cmocka_unit_test(pauses_do_not_make_one_wait_for_a_mutex_contention),
         cmocka_unit_test(a_pause_does_not_wake_the_thread_that_it_cuts_off),
+        cmocka_unit_test(a_quiet_moment_is_found_among_very_many_samples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

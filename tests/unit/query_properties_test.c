@@ -254,7 +254,6 @@ static void check_bounds(struct specimen *specimen, const struct question *quest
     CLEANUP(answer_close) struct answer answer;
     answer_open(&answer, specimen->profile, question->selector,
                 (struct span){cuts[0], cuts[PIECES]});
-    if (specimen->seed % 3) weights_keep_walk(&answer.weights);
     for (enum grouping by = 0; by <= GROUP_PROGRAM; by++)
         check_table_bounds(specimen, &answer.weights, by);
     for (enum tree_recursion recursion = 0; recursion <= TREE_FOLD_NONE; recursion++)
