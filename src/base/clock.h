@@ -18,6 +18,11 @@ static inline uint64_t clock_now_ns(void) {
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* Times in a file are whole microseconds. */
+static inline uint64_t clock_round_down_ns(uint64_t time_ns) {
+    return time_ns / MICROSECOND_NS * MICROSECOND_NS;
+}
+
 static inline struct timespec clock_timespec(uint64_t span_ns) {
     return (struct timespec){(time_t)(span_ns / SECOND_NS), (long)(span_ns % SECOND_NS)};
 }

@@ -147,10 +147,10 @@ static void carve_run_delay(struct ledger *ledger) {
 
 /* Edges are rounded to microseconds, which keeps the file small and the sum exact. */
 static void add_sample(struct ledger *ledger, struct store_sample sample) {
-    uint64_t start_ns = ledger->written_ns / MICROSECOND_NS * MICROSECOND_NS;
+    uint64_t start_ns = clock_round_down_ns(ledger->written_ns);
     ledger->written_ns += sample.weight_ns;
     sample.start_ns = start_ns;
-    sample.weight_ns = ledger->written_ns / MICROSECOND_NS * MICROSECOND_NS - start_ns;
+    sample.weight_ns = clock_round_down_ns(ledger->written_ns) - start_ns;
     if (sample.weight_ns) VECTOR_PUSH(&ledger->book->samples, sample);
 }
 

@@ -394,7 +394,7 @@ void recorder_settle(struct recorder *recorder, uint64_t time_ns, bool wholly) {
 
 void recorder_set_paused(struct recorder *recorder, uint64_t time_ns, bool paused) {
     /* The file's times are whole microseconds, and no sample may reach into a pause. */
-    uint64_t run_ns = run_time_ns(recorder, time_ns) / MICROSECOND_NS * MICROSECOND_NS;
+    uint64_t run_ns = clock_round_down_ns(run_time_ns(recorder, time_ns));
     VECTOR_FOR_EACH (thread, &recorder->threads) {
         if (paused) note_if_hidden(recorder, *thread, run_ns);
         ledger_settle(&(*thread)->ledger, run_ns, true);

@@ -58,6 +58,11 @@ static void answer(struct session *session, const struct control_peer *peer, pid
     control_answer(session->control, peer, &status);
 }
 
+static void settle_wholly(struct session *session) {
+    if (session->sampler) session->sampler->settle(session->sampler);
+    recorder_settle(session->recorder, session->now_ns, true);
+}
+
 /* The books are settled at a mark, so that no sample reaches across it. */
 static void mark(struct session *session, const struct control_request *request,
                  const struct control_peer *peer) {
@@ -66,13 +71,10 @@ static void mark(struct session *session, const struct control_request *request,
     /* The request may have come since the last poll. */
     uint64_t polled_ns = sampler ? sampler->poll(sampler, -1, 0, &readable) : 0;
     session->now_ns = MAX(session->now_ns, polled_ns);
-    /* The edges of samples are rounded down to whole microseconds. */
-    uint64_t run_ns = (session->now_ns - session->started_ns) / MICROSECOND_NS * MICROSECOND_NS;
+    uint64_t run_ns = clock_round_down_ns(session->now_ns - session->started_ns);
     store_write_mark(session->writer, &(struct store_mark){session->run, run_ns, request->text});
     answer(session, peer, request->pid);
-    if (!sampler) return;
-    sampler->settle(sampler);
-    recorder_settle(session->recorder, session->now_ns, true);
+    settle_wholly(session);
 }
 
 static void carry_out(struct session *session, const struct control_request *request,
@@ -83,9 +85,8 @@ static void carry_out(struct session *session, const struct control_request *req
     case CONTROL_RESUME: session_set_paused(session, false); break;
     case CONTROL_MARK: return mark(session, request, peer);
     case CONTROL_DUMP:
-        if (session->sampler) session->sampler->settle(session->sampler);
         call_reader_poll(session->calls, true);
-        recorder_settle(session->recorder, session->now_ns, true);
+        settle_wholly(session);
         VECTOR_PUSH(&session->promises, {*peer, namer_location_count(session->namer),
                                          clock_now_ns() + NAMES_PATIENCE_NS, session->run,
                                          session->now_ns - session->started_ns});
