@@ -184,6 +184,7 @@ static struct error *sample(struct session *session) {
         bool signalled;
         uint64_t deadline_ns = session_heap_deadline_ns(&session->heap, next_deadline_ns(session));
         deadline_ns = MIN(deadline_ns, call_reader_deadline_ns(session->calls));
+        deadline_ns = MIN(deadline_ns, regions_deadline_ns(session->regions, session->now_ns));
         uint64_t polled_ns =
             sampler->poll(sampler, supervisor->descriptor, deadline_ns, &signalled);
         session->now_ns = MAX(session->now_ns, polled_ns);

@@ -13,12 +13,14 @@
 #include <errno.h>
 
 #define DEEP_FOR_NS SECOND_NS
+#define GROWING_FOR_NS (250 * MILLISECOND_NS)
 #define PATIENCE_NS (100 * MICROSECOND_NS)
 #define STOP_COST_NS (25 * MICROSECOND_NS)
 /* A thread that is in system calls for more of its time is not stopped, lest one be cut short. */
 #define MAX_CALL_SHARE 0.15
 /* Stops are spaced so as to hold the thread for no more than one part in this many. */
 enum { STALL_DIVISOR = 33, MAX_THINNING = 100 };
+enum { GROWTH_BYTES = 512 };
 
 struct held_stack {
     struct event_stack stack;
@@ -31,7 +33,7 @@ static bool makes_many_calls(const struct perf_thread *thread) {
     return thread->call_share > MAX_CALL_SHARE && !thread->deep.needs_stillness;
 }
 
-void perf_deep_enter(struct perf_sampler *perf, struct perf_thread *thread) {
+static void enter(struct perf_sampler *perf, struct perf_thread *thread, uint64_t length_ns) {
     /* Other people's processes are not for stopping. */
     if (thread->deep.refused || perf->events.per_cpu || makes_many_calls(thread)) return;
     if (!thread->deep.until_ns) {
@@ -39,12 +41,27 @@ void perf_deep_enter(struct perf_sampler *perf, struct perf_thread *thread) {
         thread->deep.thinning = 1;
         thread->deep.owed_ticks = 0;
     }
-    thread->deep.until_ns = perf->now_ns + DEEP_FOR_NS;
+    thread->deep.until_ns = MAX(thread->deep.until_ns, perf->now_ns + length_ns);
+}
+
+/* By the time that a cut stack is read, several more have been cut. So stops begin before that:
+ * when a stack is near the end of the copy, and is either still growing or has outgrown it before.
+ */
+void perf_deep_note_depth(struct perf_sampler *perf, struct perf_thread *thread, uint64_t bytes) {
+    struct perf_deep *deep = &thread->deep;
+    uint64_t copy_bytes = perf->events.stack_copy_bytes;
+    if (bytes > copy_bytes / 4) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_DEPTH);
+    if (bytes <= (deep->until_ns ? copy_bytes / 2 : copy_bytes / 4 * 3)) return;
+    bool grows = bytes > deep->most_bytes + GROWTH_BYTES;
+    if (grows) deep->most_bytes = bytes;
+    if (MAX(bytes, deep->most_bytes) + PERF_COPY_MARGIN_BYTES >= copy_bytes)
+        enter(perf, thread, DEEP_FOR_NS);
+    else if (grows) enter(perf, thread, GROWING_FOR_NS);
 }
 
 bool perf_deep_keep_still(struct perf_sampler *perf, struct perf_thread *thread) {
     thread->deep.needs_stillness = true;
-    perf_deep_enter(perf, thread);
+    enter(perf, thread, DEEP_FOR_NS);
     return thread->deep.until_ns;
 }
 
@@ -58,7 +75,7 @@ void perf_deep_leave(struct perf_sampler *perf, struct perf_thread *thread) {
 bool perf_deep_keeps_tick(struct perf_sampler *perf, struct perf_thread *thread,
                           enum tick_kind kind) {
     struct perf_deep *deep = &thread->deep;
-    if (deep->needs_stillness) perf_deep_enter(perf, thread);
+    if (deep->needs_stillness) enter(perf, thread, DEEP_FOR_NS);
     if (!deep->until_ns) return true;
     if (kind == TICK_LOST || (kind == TICK_SYSTEM && !deep->needs_stillness))
         return ++deep->other_ticks % deep->thinning == 0;
@@ -80,8 +97,7 @@ static enum trust release(struct event_stack *stack, const struct stack_walk *wa
     uint64_t needed_bytes =
         walk->outermost_address - stack->registers.values[stack->cpu->stack_pointer];
     if (walk->complete) deep->needs_stillness = walk->needs_stillness;
-    if (needed_bytes > held->perf->events.stack_copy_bytes / 2)
-        perf_deep_enter(held->perf, held->thread);
+    perf_deep_note_depth(held->perf, held->thread, needed_bytes);
     return deep->stop.after_exec || deep->stop.tid != held->thread->tid ? TRUST_NONE
                                                                         : TRUST_CERTAIN;
 }
@@ -119,7 +135,7 @@ static void request_stop(struct perf_sampler *perf, struct perf_thread *thread) 
     deep->held_from_ns = clock_now_ns();
     deep->was_queued = thread->activity != ACTIVITY_RUNNING;
     deep->queued_ns = perf->now_ns - MIN(thread->since_ns, perf->now_ns);
-    deep->late_ns = perf->now_ns - MIN(perf->next_look_ns, perf->now_ns);
+    deep->late_ns = perf->now_ns - MIN(perf->pace.next_look_ns, perf->now_ns);
     bool others_pending = false;
     VECTOR_FOR_EACH (other, &perf->deep) others_pending |= (*other)->deep.pending;
     int code = stop_request(&deep->stop, thread->pid, thread->tid, others_pending);

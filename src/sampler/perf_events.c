@@ -11,6 +11,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -148,6 +149,17 @@ static void plan_fault_samples(struct perf_events *events, uint32_t frequency_hz
     events->faults_per_sample = random_between(random, count * 3 / 4, count * 5 / 4) | 1;
 }
 
+/* The kernel wakes the recorder each time that this much has been written. */
+static size_t wake_bytes(enum perf_ring_kind kind, size_t size, size_t record_bytes,
+                         uint32_t frequency_hz) {
+    enum { AMPLE_SLACK_MS = 6 };
+    /* A mapped file has to be opened at once, before the program can delete it. */
+    if (kind == PERF_RING_TASKS || kind == PERF_RING_BELL) return 1;
+    bool half_is_ample = kind != PERF_RING_SWITCHES &&
+                         size / 2 / record_bytes * 1000 / frequency_hz >= AMPLE_SLACK_MS;
+    return size / (half_is_ample ? 2 : 4);
+}
+
 /* The rings belong to events on the recorder itself, which outlives every thread that it watches.
  */
 static int map_ring(struct perf_events *events, struct perf_cpu *cpu, enum perf_ring_kind kind,
@@ -155,29 +167,40 @@ static int map_ring(struct perf_events *events, struct perf_cpu *cpu, enum perf_
     size = MAX(size, (size_t)getpagesize());
     struct perf_event_attr attributes = dummy_attributes();
     attributes.disabled = attributes.watermark = true;
-    /* A mapped file has to be opened at once, before the program can delete it. */
     attributes.wakeup_watermark =
-        kind == PERF_RING_TASKS ? 1 : (uint32_t)(size / (size > 512 * KIB ? 2 : 4));
+        (uint32_t)wake_bytes(kind, size, record_bytes, events->frequency_hz);
     int descriptor = open_event(&attributes, 0, cpu->number, -1);
     if (descriptor < 0) return errno;
     int code = ring_map(&cpu->rings[kind], descriptor, size);
     if (code) return code;
     cpu->rings[kind].record_bytes = record_bytes;
     cpu->rings[kind].trailer_bytes = (kind >= PERF_RING_SAMPLES ? 3 : 2) * sizeof(uint64_t);
+    if (kind == PERF_RING_BELL) ioctl(descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
     struct epoll_event interest = {.events = EPOLLIN};
     return epoll_ctl(events->epoll, EPOLL_CTL_ADD, descriptor, &interest) ? errno : 0;
 }
 
 static void unmap_rings(struct perf_events *events) {
     VECTOR_FOR_EACH (cpu, &events->cpus)
-        for (int kind = 0; kind < PERF_RING_COUNT; kind++) ring_close(&cpu->rings[kind]);
+        for (size_t kind = 0; kind < ARRAY_LENGTH(cpu->rings); kind++)
+            ring_close(&cpu->rings[kind]);
     events->cpus.count = 0;
 }
 
+/* Large rings for samples are worth narrower ones beside them, if only so they may be locked. */
+static size_t side_ring_bytes(const struct perf_events *events, size_t sample_ring_bytes) {
+    enum { WIDE_BYTES = 512 * KIB };
+    struct rlimit limit;
+    bool is_tight = geteuid() && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+                    sample_ring_bytes * (events->counter_count ? 2 : 1) >=
+                        limit.rlim_cur / (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return MIN(sample_ring_bytes / 2, is_tight ? WIDE_BYTES / 2 : WIDE_BYTES);
+}
+
 static int map_rings(struct perf_events *events, long cpu_count, size_t sample_ring_bytes) {
-    enum { TASK_RECORD_BYTES = 512, SWITCH_RECORD_BYTES = 64, LARGEST_SIDE_RING_BYTES = 512 * KIB };
+    enum { TASK_RECORD_BYTES = 512, SWITCH_RECORD_BYTES = 64 };
     size_t copy_bytes = sample_ring_bytes / FEWEST_SAMPLES_IN_RING;
-    size_t side_bytes = MIN(sample_ring_bytes / 2, LARGEST_SIDE_RING_BYTES);
+    size_t side_bytes = side_ring_bytes(events, sample_ring_bytes);
     events->stack_copy_bytes =
         (uint32_t)MIN(MAX(copy_bytes, SMALLEST_COPY_BYTES), LARGEST_COPY_BYTES);
     for (int number = 0; number < cpu_count; number++) {
@@ -195,6 +218,7 @@ static int map_rings(struct perf_events *events, long cpu_count, size_t sample_r
         if (!code && events->counter_count)
             code = map_ring(events, cpu, PERF_RING_COUNTS, sample_ring_bytes,
                             events->stack_copy_bytes + SAMPLE_HEAD_BYTES);
+        if (!code) code = map_ring(events, cpu, PERF_RING_BELL, (size_t)getpagesize(), 0);
         if (code) return code;
     }
     return 0;
@@ -205,6 +229,7 @@ struct error *perf_events_open(struct perf_events *events, const struct sampler_
     *events = (struct perf_events){.epoll = epoll_create1(EPOLL_CLOEXEC),
                                    .counters = options->counters,
                                    .counter_count = options->counter_count,
+                                   .frequency_hz = options->frequency_hz,
                                    .paused = options->paused};
     if (events->epoll < 0) return error_from_errno(errno, "cannot create an epoll descriptor");
     TRY(probe_host(events, options->kernel_frames));
@@ -213,9 +238,9 @@ struct error *perf_events_open(struct perf_events *events, const struct sampler_
     draw_periods(events, options->frequency_hz, random);
     if (!events->samples_kernel) plan_fault_samples(events, options->frequency_hz, random);
     long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
-    /* Room for 32 ms of samples, if the limit on locked memory allows it. */
+    /* Room for 64 ms of samples, if the limit on locked memory allows it. */
     size_t size = 512 * KIB,
-           wanted = (size_t)options->frequency_hz * 32 / 1000 * LARGEST_COPY_BYTES;
+           wanted = (size_t)options->frequency_hz * 64 / 1000 * LARGEST_COPY_BYTES;
     while (size < wanted && 2 * size * (size_t)cpu_count <= ALL_SAMPLE_RINGS_BYTES) size *= 2;
     int code;
     while ((code = map_rings(events, cpu_count, size)) && (code == EPERM || code == ENOMEM) &&
@@ -274,6 +299,8 @@ static int sample_on(struct perf_events *events, uint32_t source, pid_t tid, boo
 int perf_events_watch(struct perf_events *events, pid_t tid, bool from_exec) {
     struct perf_event_attr switches = dummy_attributes(), tasks = dummy_attributes();
     switches.context_switch = true;
+    struct perf_event_attr bell = switches;
+    bell.sample_id_all = false; /* The kernel would read the clock for it even while it is off. */
     tasks.task = tasks.comm = tasks.comm_exec = tasks.mmap = tasks.mmap2 = true;
     tasks.build_id = events->build_ids;
     int code = 0;
@@ -282,6 +309,8 @@ int perf_events_watch(struct perf_events *events, pid_t tid, bool from_exec) {
              source < PERF_SOURCE_FIRST_COUNTER + events->counter_count && !code; source++)
             code = sample_on(events, source, tid, from_exec, cpu);
         if (!code) code = watch_on(events, switches, tid, from_exec, cpu, PERF_RING_SWITCHES);
+        if (!code && !events->per_cpu)
+            code = watch_on(events, bell, tid, from_exec, cpu, PERF_RING_BELL);
     }
     /* These come last: a new thread that they announce has inherited all the others. */
     VECTOR_FOR_EACH (cpu, &events->cpus)
@@ -312,6 +341,27 @@ void perf_events_set_paused(struct perf_events *events, bool paused) {
     VECTOR_FOR_EACH (each, &events->descriptors)
         if (each->pauses)
             ioctl(each->descriptor, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Pausing a ring is a flag. Disabling an event would interrupt every thread that has a copy. */
+void perf_events_set_bell(struct perf_events *events, bool on) {
+    if (events->bell_is_on == on) return;
+    events->bell_is_on = on;
+    perf_events_hear_bell(events);
+    VECTOR_FOR_EACH (cpu, &events->cpus)
+        ioctl(cpu->rings[PERF_RING_BELL].descriptor, PERF_EVENT_IOC_PAUSE_OUTPUT, !on);
+}
+
+bool perf_events_hear_bell(struct perf_events *events) {
+    bool has_rung = false;
+    VECTOR_FOR_EACH (cpu, &events->cpus) {
+        struct ring *ring = &cpu->rings[PERF_RING_BELL];
+        ring_refresh(ring);
+        has_rung |= ring->position != ring->head;
+        ring->position = ring->head;
+        ring_release(ring);
+    }
+    return has_rung;
 }
 
 uint64_t perf_events_lost_counts(const struct perf_events *events) {

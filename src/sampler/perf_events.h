@@ -18,7 +18,9 @@ enum perf_ring_kind {
     PERF_RING_SWITCHES,
     PERF_RING_SAMPLES,
     PERF_RING_COUNTS,
-    /* Not mapped unless there are counters. */ PERF_RING_COUNT
+    /* Not mapped unless there are counters. */ PERF_RING_COUNT,
+    /* Its records are never read. They only wake the recorder. */
+    PERF_RING_BELL = PERF_RING_COUNT,
 };
 
 /* What a sample comes from. The timers are 0 up to PERF_TIMER_COUNT. */
@@ -26,7 +28,7 @@ enum { PERF_SOURCE_FAULTS = PERF_TIMER_COUNT, PERF_SOURCE_FIRST_COUNTER };
 
 struct perf_cpu {
     int number;
-    struct ring rings[PERF_RING_COUNT];
+    struct ring rings[PERF_RING_BELL + 1];
 };
 
 struct perf_descriptor {
@@ -41,10 +43,12 @@ struct perf_events {
     const struct counter *counters;
     size_t counter_count;
     bool paused;
+    bool bell_is_on;
     bool per_cpu; /* The events are on CPUs, or a control group, and not on threads. */
     bool on_cgroup;
     struct id_map source_by_id; /* Breakpoints are not in it. */
     int epoll;                  /* Readable when a ring needs attention. */
+    uint32_t frequency_hz;
     uint64_t periods_ns[PERF_TIMER_COUNT];
     uint64_t faults_per_sample; /* 0 if they are not sampled. */
     uint64_t fault_cost_ns;
@@ -68,6 +72,12 @@ int perf_events_watch(struct perf_events *events, pid_t tid, bool from_exec);
 MUST_CHECK struct error *perf_events_watch_scope(struct perf_events *events, const char *cgroup);
 
 void perf_events_set_paused(struct perf_events *events, bool paused);
+
+/* While the bell is on, any context switch of a watched thread makes `epoll` readable. It starts
+ * off, and then costs next to nothing. Events on CPUs have none. */
+void perf_events_set_bell(struct perf_events *events, bool on);
+/* Whether it has rung since the last call. */
+bool perf_events_hear_bell(struct perf_events *events);
 
 /* How many of the counters' samples the kernel has dropped in all. 0 before Linux 6.0. */
 uint64_t perf_events_lost_counts(const struct perf_events *events);

@@ -120,6 +120,7 @@ static void handle_map(struct perf_sampler *perf, struct record *record) {
 
 static void open_gap(struct perf_sampler *perf, uint32_t cpu, enum perf_ring_kind kind,
                      uint64_t until_ns) {
+    perf_pace_stir(&perf->pace, until_ns, PERF_STIR_LOSS);
     perf->counts_overflowed |= kind == PERF_RING_COUNTS;
     if (kind == PERF_RING_COUNTS) return;
     if (kind == PERF_RING_SAMPLES) {

@@ -8,29 +8,38 @@
 #include "sampler/proc.h"
 
 #include <errno.h>
-#include <math.h>
 #include <poll.h>
 
-/* The pace of looks while there are no short waits to catch. */
-#define SLOW_PACE_NS (8 * MILLISECOND_NS)
 #define PAUSED_PACE_NS (200 * MILLISECOND_NS)
-#define SHORT_WAITS_FADE_NS 200e6
-#define SHORT_WAITS_THAT_MATTER_NS 200e3
 
 static struct perf_sampler *perf_of(const struct sampler *sampler) {
     return CONTAINER_OF(sampler, struct perf_sampler, sampler);
 }
 
-static void plan_next_look(struct perf_sampler *perf, uint64_t since_last_ns) {
-    perf->short_waits_ns *= exp(-(double)since_last_ns / SHORT_WAITS_FADE_NS);
-    bool hurried = perf->short_waits_ns > SHORT_WAITS_THAT_MATTER_NS || perf->unseen.count;
-    uint64_t pace_ns = hurried ? MIN(perf->period_ns, SLOW_PACE_NS) : SLOW_PACE_NS;
+/* How often the threads need the recorder, or UINT64_MAX. */
+static uint64_t needed_pace_ns(const struct perf_sampler *perf) {
+    uint64_t pace_ns = perf->unseen.count ? perf->period_ns : UINT64_MAX;
     VECTOR_FOR_EACH (thread, &perf->deep)
         pace_ns = MIN(pace_ns, perf->period_ns * (*thread)->deep.thinning * 9 / 10);
     VECTOR_FOR_EACH (thread, &perf->probed)
         pace_ns = MIN(pace_ns, perf_probe_pace_ns(perf, *thread));
-    if (perf->events.paused && !perf->deep.count) pace_ns = PAUSED_PACE_NS;
-    perf->next_look_ns = perf->now_ns + random_between(&perf->random, pace_ns / 2, pace_ns * 3 / 2);
+    return pace_ns;
+}
+
+static void plan_next_look(struct perf_sampler *perf, bool has_looked) {
+    struct perf_pace *pace = &perf->pace;
+    uint64_t needed_ns = needed_pace_ns(perf);
+    /* These have no bell. */
+    if (perf->events.per_cpu || perf->events.paused)
+        perf_pace_stir(pace, perf->now_ns, PERF_STIR_START);
+    bool bell_rang = pace->is_calm && perf_events_hear_bell(&perf->events);
+    if (has_looked) perf_pace_plan(pace, perf->now_ns, needed_ns, &perf->random);
+    else if (pace->is_calm)
+        perf_pace_review_calm(pace, perf->now_ns, bell_rang, needed_ns != UINT64_MAX,
+                              &perf->random);
+    if (has_looked && perf->events.paused && !perf->deep.count)
+        pace->next_look_ns = perf->now_ns + PAUSED_PACE_NS;
+    perf_events_set_bell(&perf->events, pace->is_calm);
 }
 
 /* Left until after a resume has been answered, since it takes long with many threads. */
@@ -51,9 +60,11 @@ static void watch_io(struct perf_sampler *perf) {
     if (perf->events.per_cpu || perf->events.paused) return;
     for (size_t i = 0; i < MIN(perf->threads.count, THREADS_AT_ONCE); i++) {
         struct perf_thread *thread = perf->threads.items[perf->io_turn++ % perf->threads.count];
-        if (thread->has_run && io_watch_poll(&thread->files, perf_event_of(perf, thread, EVENT_IO),
-                                             perf->threads.count, perf->sink) >= NOTABLE_BYTES)
-            perf_probe_request(perf, thread);
+        if (!thread->has_run) continue;
+        uint64_t bytes = io_watch_poll(&thread->files, perf_event_of(perf, thread, EVENT_IO),
+                                       perf->threads.count, perf->sink);
+        if (bytes) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_IO);
+        if (bytes >= NOTABLE_BYTES) perf_probe_request(perf, thread);
     }
 }
 
@@ -64,18 +75,17 @@ static uint64_t perf_poll(struct sampler *sampler, int descriptor, uint64_t dead
     struct pollfd waits[] = {{descriptor, POLLIN, 0}, {perf->events.epoll, POLLIN, 0}};
     uint64_t now_ns = clock_now_ns();
     struct timespec timeout =
-        clock_timespec(MAX(MIN(perf->next_look_ns, deadline_ns), now_ns) - now_ns);
+        clock_timespec(MAX(MIN(perf->pace.next_look_ns, deadline_ns), now_ns) - now_ns);
     ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL);
     *readable = waits[0].revents;
     perf_drain(perf);
     /* Other wake-ups follow what the program does, and would not give a fair picture of it. */
-    bool at_random = perf->now_ns >= perf->next_look_ns;
-    uint64_t since_last_ns = perf->now_ns - perf->last_look_ns;
+    bool at_random = perf->now_ns >= perf->pace.next_look_ns;
     if (at_random) perf_look(perf);
-    if (at_random) watch_io(perf);
+    if (at_random || perf->pace.is_calm) watch_io(perf);
     if (at_random) perf_probe_arm(perf);
     perf_deep_sample(perf, at_random);
-    if (at_random) plan_next_look(perf, since_last_ns);
+    if (at_random || perf->pace.is_calm) plan_next_look(perf, at_random);
     return perf->now_ns;
 }
 
@@ -100,16 +110,11 @@ static void perf_wind_down(struct sampler *sampler) {
     }
 }
 
-static void expect_short_waits(struct perf_sampler *perf) {
-    perf->short_waits_ns = 1.5 * SHORT_WAITS_THAT_MATTER_NS;
-    perf->next_look_ns = 0;
-}
-
 static void perf_resume(struct sampler *sampler, uint64_t time_ns) {
     struct perf_sampler *perf = perf_of(sampler);
     perf->now_ns = MAX(perf->now_ns, time_ns);
     perf_events_set_paused(&perf->events, false);
-    expect_short_waits(perf);
+    perf_pace_begin(&perf->pace, perf->now_ns);
     perf->needs_survey = true;
 }
 
@@ -141,7 +146,7 @@ static void perf_settle(struct sampler *sampler) {
 static void perf_begin(struct sampler *sampler, uint64_t started_ns) {
     struct perf_sampler *perf = perf_of(sampler);
     perf->now_ns = perf->last_look_ns = started_ns;
-    expect_short_waits(perf);
+    perf_pace_begin(&perf->pace, started_ns);
     if (perf->events.per_cpu) perf_scope_refresh(perf);
     VECTOR_FOR_EACH (found, &perf->attached) {
         struct proc_stat stat;
@@ -187,7 +192,7 @@ struct error *perf_sampler_open(const struct sampler_options *options, struct sa
     perf->helper_pid = options->helper_pid;
     perf->cgroup = options->cgroup;
     perf->random.state = options->seed;
-    perf->period_ns = SECOND_NS / options->frequency_hz;
+    perf->period_ns = perf->pace.period_ns = SECOND_NS / options->frequency_hz;
     perf->spare_descriptors = thread_files_budget();
     struct error *error = perf_events_open(&perf->events, options, &perf->random);
     perf->cpus = memory_allocate(perf->events.cpus.count, sizeof *perf->cpus);

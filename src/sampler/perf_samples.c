@@ -51,7 +51,8 @@ static void begin_completion(struct sample *sample, uint64_t address) {
                          perf->events.stack_copy_bytes);
         return;
     }
-    if (stack_view_read(&perf->live.view, address, 1, &word)) perf_deep_enter(perf, sample->thread);
+    if (stack_view_read(&perf->live.view, address, 1, &word))
+        perf_deep_note_depth(perf, sample->thread, offset);
     bool recent = clock_now_ns() - perf->now_ns < MAX_COMPLETION_AGE_NS;
     bool hit_gap = sample->copy.size < perf->events.stack_copy_bytes - OVERLAP_BYTES &&
                    offset < MAX_FRAME_BYTES;
@@ -75,11 +76,9 @@ static bool move(struct stack_view *view, uint64_t address, size_t size) {
 static enum trust confirm(struct event_stack *stack, const struct stack_walk *walk) {
 
     const struct sample *sample = CONTAINER_OF(stack, struct sample, stack);
-    /* By the time that a cut stack is read here, several more have been cut. So act before. */
-    if (walk->complete && sample->copy.size &&
-        walk->outermost_address - sample->copy.start >
-            sample->perf->events.stack_copy_bytes / 4 * 3)
-        perf_deep_enter(sample->perf, sample->thread);
+    if (walk->complete && sample->copy.size)
+        perf_deep_note_depth(sample->perf, sample->thread,
+                             walk->outermost_address - sample->copy.start);
     if (walk->needs_stillness && !sample->is_count)
         stack->will_be_still = perf_deep_keep_still(sample->perf, sample->thread);
     return sample->completion == COPY_COMPLETED ? TRUST_INFERRED : TRUST_CERTAIN;

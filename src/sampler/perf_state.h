@@ -4,6 +4,7 @@
 #include "base/id_map.h"
 #include "sampler/live_stack.h"
 #include "sampler/perf_events.h"
+#include "sampler/perf_pace.h"
 #include "sampler/proc.h"
 #include "sampler/stop.h"
 #include "sampler/thread_files.h"
@@ -17,6 +18,7 @@ struct perf_deep {
     uint32_t other_ticks;
     double cost_ticks;
     bool refused, pending;
+    uint64_t most_bytes;  /* The deepest stack so far. */
     bool needs_stillness; /* It has a stack that the kernel does not copy at all. */
     uint64_t held_from_ns, held_until_ns;
     bool was_queued;             /* When the stop was asked for. */
@@ -25,6 +27,8 @@ struct perf_deep {
 };
 
 enum { PERF_SEEN_CALLS = 4 };
+/* The rest of a sample takes up to this much from the end of the largest copy. */
+enum { PERF_COPY_MARGIN_BYTES = 2048 };
 
 struct perf_thread {
     pid_t pid, tid;
@@ -101,9 +105,9 @@ struct perf_sampler {
     uint64_t lost_counts;                /* In all, as far as is known. */
     bool counts_overflowed;
 
-    uint64_t next_look_ns, last_look_ns;
+    struct perf_pace pace;
+    uint64_t last_look_ns;
     int64_t look_budget_ns;
-    double short_waits_ns; /* Their recent total, fading. */
 
     struct live_stack live;
     _Alignas(uint64_t) uint8_t scratch[RING_MAX_RECORD_BYTES];
@@ -176,7 +180,8 @@ uint64_t perf_probe_hit(struct perf_thread *thread, uint64_t id);
 void perf_probe_forget(struct perf_sampler *perf, struct perf_thread *thread);
 
 /* perf_deep.c: stacks beyond the kernel's copy. */
-void perf_deep_enter(struct perf_sampler *perf, struct perf_thread *thread);
+/* A stack of at least `bytes` was seen. If the next ones might be cut, the thread is stopped. */
+void perf_deep_note_depth(struct perf_sampler *perf, struct perf_thread *thread, uint64_t bytes);
 /* For good. False if the thread may not be stopped. */
 bool perf_deep_keep_still(struct perf_sampler *perf, struct perf_thread *thread);
 void perf_deep_leave(struct perf_sampler *perf, struct perf_thread *thread);

@@ -4,9 +4,6 @@
 #include "sampler/perf_state.h"
 #include "sampler/proc.h"
 
-/* Waits longer than this are found by the slowest pace of looks. */
-#define SHORT_WAIT_NS (24 * MILLISECOND_NS)
-
 struct perf_thread *perf_thread_find(const struct perf_sampler *perf, pid_t tid) {
     uint32_t index = id_map_get(&perf->thread_by_tid, (uint64_t)tid);
     return index == ID_NONE ? NULL : perf->threads.items[index];
@@ -53,9 +50,8 @@ static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread
     perf_thread_mark_seen(perf, thread);
     if (thread->cpu != ID_NONE && perf->cpus[thread->cpu].running == thread)
         perf->cpus[thread->cpu].running = NULL;
-    uint64_t length_ns = perf->now_ns - thread->since_ns;
-    if (thread->activity == ACTIVITY_BLOCKED && length_ns < SHORT_WAIT_NS)
-        perf->short_waits_ns += (double)length_ns;
+    if (thread->activity == ACTIVITY_BLOCKED)
+        perf_pace_note_wait(&perf->pace, perf->now_ns - thread->since_ns);
 }
 
 static void enter_activity(struct perf_sampler *perf, struct perf_thread *thread,
@@ -70,6 +66,7 @@ static void enter_activity(struct perf_sampler *perf, struct perf_thread *thread
     if (activity != ACTIVITY_RUNNING && activity != ACTIVITY_RUNNABLE) {
         thread->unseen_index = (uint32_t)perf->unseen.count;
         VECTOR_PUSH(&perf->unseen, thread);
+        perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_WAIT);
     }
 }
 

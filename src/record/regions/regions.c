@@ -11,6 +11,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* A thread remembers only so many changes of region for its samples to be placed by. */
+#define LONGEST_SLEEP_NS (12 * MILLISECOND_NS)
 #define DRAIN_INTERVAL_NS (20 * MILLISECOND_NS)
 #define INVITE_INTERVAL_NS (100 * MILLISECOND_NS)
 /* How long another user's call waits for the sampler to find that its process is one of ours. */
@@ -321,6 +323,11 @@ void regions_tend(struct regions *regions, bool was_called, void (*steer)(void *
 
 bool regions_are_waiting(const struct regions *regions) {
     return regions && regions->waiting.count;
+}
+
+uint64_t regions_deadline_ns(const struct regions *regions, uint64_t now_ns) {
+    bool is_used = regions && (regions->members.count || regions->anchors.all.count);
+    return is_used && !regions->book.paused ? now_ns + LONGEST_SLEEP_NS : UINT64_MAX;
 }
 
 static void settle_members(struct regions *regions) {

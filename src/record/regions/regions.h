@@ -43,6 +43,8 @@ void regions_tend(struct regions *regions, bool was_called, void (*steer)(void *
                   void *context);
 /* Whether a call is left for a later regions_tend, which should then come soon. */
 bool regions_are_waiting(const struct regions *regions);
+/* By when the recorder should wake for their sake, or UINT64_MAX. */
+uint64_t regions_deadline_ns(const struct regions *regions, uint64_t now_ns);
 
 void regions_settle(struct regions *regions);
 void regions_set_paused(struct regions *regions, bool paused);
