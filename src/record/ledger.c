@@ -53,6 +53,7 @@ static bool account_if_lost(struct ledger *ledger, uint64_t length_ns) {
 static void account_whole_wait(struct ledger *ledger, uint64_t length_ns) {
     if (account_if_lost(ledger, length_ns)) return;
     struct ledger_pool *pool = pool_for(ledger, length_ns);
+    ledger->pools_are_used = true;
     if (ledger->look.stack == ID_NONE) {
         if (!pool->count++) pool->first_ns = ledger->began_ns;
         pool->total_ns += length_ns;

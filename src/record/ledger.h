@@ -77,6 +77,7 @@ struct ledger {
 
     struct ledger_entry look; /* At the present wait. Its stack is ID_NONE if there is none. */
     struct ledger_entries waits;
+    bool pools_are_used; /* Since the last settlement. A parked thread need not touch them. */
     struct ledger_pool pools[LEDGER_POOL_COUNT];
 
     bool has_run_delay;

@@ -27,6 +27,8 @@ void ledger_lend(struct ledger_pool *pool, struct ledger_entry *look, uint64_t t
 
 static void settle_pools(struct ledger *ledger) {
     struct ledger_pool *pools = ledger->pools;
+    if (!ledger->pools_are_used) return;
+    ledger->pools_are_used = false;
     for (size_t i = 0; i < LEDGER_POOL_COUNT; i++) {
         if (!pools[i].total_ns) continue;
         /* Waits of one kind may lie across the border between two pools. */

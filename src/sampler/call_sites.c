@@ -6,7 +6,8 @@
 #include "sampler/proc.h"
 #include "sampler/system_calls.h"
 
-enum { MAX_SCANNED_BYTES = 8 << 20, RANK_OTHER_CALL = 100, RANK_UNKNOWN_CALL };
+enum { MAX_SCANNED_BYTES = 8 << 20, PIECE_BYTES = 32 << 10 };
+enum { RANK_OTHER_CALL = 100, RANK_UNKNOWN_CALL };
 
 #ifdef __aarch64__
 enum { LOOK_BACK_BYTES = 32, EPOLL_CALL = SYS_epoll_pwait, POLL_CALL = SYS_ppoll };
@@ -65,18 +66,33 @@ static int compare_keys(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Adds the keys of the instructions that begin in `code` after its first LOOK_BACK_BYTES. */
+static void scan(const uint8_t *code, size_t size, uint64_t offset, struct call_site_list *sites) {
+    const uint8_t *pattern = (const uint8_t *)SYSTEM_CALL_INSTRUCTION;
+    /* memmem is several times slower on so short a pattern, and the last byte is the rarest. */
+    for (const uint8_t *last = code + LOOK_BACK_BYTES + SYSTEM_CALL_BYTES - 1;
+         last < code + size &&
+         (last = memchr(last, pattern[SYSTEM_CALL_BYTES - 1], (size_t)(code + size - last)));
+         last++) {
+        const uint8_t *at = last + 1 - SYSTEM_CALL_BYTES;
+        if ((at - code) % SYSTEM_CALL_ALIGNMENT == 0 && !memcmp(at, pattern, SYSTEM_CALL_BYTES))
+            VECTOR_PUSH(sites, (uint64_t)rank_of(at) << 32 | (offset + (uint64_t)(at - code)));
+    }
+}
+
 void call_sites_find(pid_t pid, pid_t tid, struct call_site_list *sites) {
     CLEANUP(proc_maps_free) struct proc_maps maps = {0};
     const struct event_map *library = proc_read_maps(pid, tid, &maps) ? NULL : find_library(&maps);
     if (!library) return;
     size_t size = MIN(library->end - library->start, MAX_SCANNED_BYTES), first = sites->count;
-    AUTO_FREE uint8_t *code = memory_resize(NULL, size, 1);
-    if (proc_read_memory(tid, library->start, code, size) != (ssize_t)size) return;
-    for (const uint8_t *at = code + LOOK_BACK_BYTES;
-         (at = memmem(at, size - (size_t)(at - code), SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES));
-         at++)
-        if ((at - code) % SYSTEM_CALL_ALIGNMENT == 0)
-            VECTOR_PUSH(sites, (uint64_t)rank_of(at) << 32 | (uint64_t)(at - code));
+    /* In pieces, since faulting in room for it all would take longer than reading it. */
+    uint8_t code[LOOK_BACK_BYTES + PIECE_BYTES + SYSTEM_CALL_BYTES - 1];
+    for (size_t offset = 0; offset < size; offset += PIECE_BYTES) {
+        ssize_t got =
+            proc_read_memory(tid, library->start + offset, code, MIN(size - offset, sizeof code));
+        if (got <= 0) break;
+        scan(code, (size_t)got, offset, sites);
+    }
     if (sites->count == first) return;
     qsort(sites->items + first, sites->count - first, sizeof *sites->items, compare_keys);
     for (size_t i = first; i < sites->count; i++)

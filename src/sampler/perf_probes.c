@@ -27,6 +27,7 @@ enum { IO_SITES = 14, EAGER_SCOUTS = 3 * IO_SITES, REQUESTS_PER_SCOUT = 8 };
 #define MAX_PROBES_PER_TICK 0.25
 #define START_SHARE 0.04
 #define STOP_SHARE 0.01
+#define SHORT_TURN_NS (50 * MICROSECOND_NS)
 #define MAX_CLAIM_NS (100 * MILLISECOND_NS)
 
 /* A call that the thread is known to make. */
@@ -125,7 +126,7 @@ static bool arm(struct perf_sampler *perf, struct perf_thread *thread, struct pa
     /* One that is still armed will fire for a call that has been under way all along, or not at
      * all. */
     if (!(pair->armed && !pair->is_scout && pair->address == address) &&
-        !arm_afresh(&perf->events, thread->tid, thread->cpu, pair, address))
+        !arm_afresh(&perf->events, thread->tid, thread->last_cpu, pair, address))
         return false;
     struct known_call *call = find_known(thread->probe, address);
     if (!call) return true;
@@ -177,8 +178,8 @@ static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) 
     bool takes_turn = ++probe->count < EAGER_PROBES || probe->count % PROBES_PER_TURN == 0;
     const uint64_t addresses[PAIR_COUNT] = {best ? best : next_call(probe, 0),
                                             takes_turn ? next_call(probe, best) : 0};
-    bool moved = probe->cpu != thread->cpu;
-    probe->cpu = thread->cpu;
+    bool moved = probe->cpu != thread->last_cpu;
+    probe->cpu = thread->last_cpu;
     for (int i = 0; i < PAIR_COUNT; i++) {
         if (moved) close_pair(&probe->pairs[i]);
         if (addresses[i] && !arm(perf, thread, &probe->pairs[i], addresses[i])) return false;
@@ -186,11 +187,19 @@ static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) 
     return true;
 }
 
+/* Where they share a CPU, the recorder has just taken it from the thread. But breakpoints on a
+ * thread that takes very short turns there would cost several times what its switches do. */
+static bool was_running(const struct perf_sampler *perf, const struct perf_thread *thread) {
+    return thread->cpu != ID_NONE ||
+           (thread->activity == ACTIVITY_RUNNABLE && thread->last_turn_ns > SHORT_TURN_NS &&
+            thread->since_ns >= perf->pace.next_look_ns);
+}
+
 void perf_probe_arm(struct perf_sampler *perf) {
     for (size_t i = perf->probed.count; i-- > 0;) {
         struct perf_thread *thread = perf->probed.items[i];
         if (thread->call_share < STOP_SHARE) perf_probe_forget(perf, thread);
-        else if (thread->cpu != ID_NONE && thread->running_ns >= thread->probe->next_ns &&
+        else if (was_running(perf, thread) && thread->running_ns >= thread->probe->next_ns &&
                  !probe_thread(perf, thread)) {
             /* Anything but a fault of this one thread means that the host has no breakpoints. */
             perf->probes_refused =

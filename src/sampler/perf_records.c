@@ -30,9 +30,10 @@ static bool is_blind(const struct perf_sampler *perf) {
 
 static void handle_switch(struct perf_sampler *perf, const struct record *record) {
     if (is_blind(perf)) return;
+    struct perf_thread *thread = perf_thread_find(perf, record->tid);
     /* Events on CPUs outlast a thread's exit record, by its last switches. */
-    if (!perf_thread_find(perf, record->tid) && !proc_is_alive(record->pid, record->tid)) return;
-    struct perf_thread *thread = thread_of(perf, record);
+    if (!thread && !proc_is_alive(record->pid, record->tid)) return;
+    if (!thread) thread = thread_of(perf, record);
     uint16_t misc = record->header->misc;
     bool held =
         perf->now_ns >= thread->deep.held_from_ns && perf->now_ns < thread->deep.held_until_ns;

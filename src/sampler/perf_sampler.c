@@ -58,9 +58,10 @@ static void survey_threads(struct perf_sampler *perf) {
 static void watch_io(struct perf_sampler *perf) {
     enum { NOTABLE_BYTES = 8 << 10, THREADS_AT_ONCE = 64 };
     if (perf->events.per_cpu || perf->events.paused) return;
-    for (size_t i = 0; i < MIN(perf->threads.count, THREADS_AT_ONCE); i++) {
-        struct perf_thread *thread = perf->threads.items[perf->io_turn++ % perf->threads.count];
-        if (!thread->has_run) continue;
+    for (size_t i = 0; i < MIN(perf->have_run.count, THREADS_AT_ONCE); i++) {
+        struct perf_thread *thread =
+            perf_thread_find(perf, perf->have_run.items[perf->io_turn++ % perf->have_run.count]);
+        if (!thread || !thread->has_run) continue;
         uint64_t bytes = io_watch_poll(&thread->files, perf_event_of(perf, thread, EVENT_IO),
                                        perf->threads.count, perf->sink);
         if (bytes) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_IO);
@@ -128,12 +129,14 @@ static void ask_for_lost_counts(struct perf_sampler *perf) {
 
 static void perf_settle(struct sampler *sampler) {
     struct perf_sampler *perf = perf_of(sampler);
+    perf->have_run.count = 0;
     VECTOR_FOR_EACH (each, &perf->threads) {
         struct perf_thread *thread = *each;
         if (thread->has_run) perf_thread_send_run_delay(perf, thread);
         else thread_files_close(&thread->files);
         if (!thread->has_run) perf_probe_forget(perf, thread);
         thread->has_run = thread->activity == ACTIVITY_RUNNING;
+        if (thread->has_run) VECTOR_PUSH(&perf->have_run, thread->tid);
     }
     if (perf->cgroup) perf_scope_refresh(perf);
     if (perf->counts_overflowed) ask_for_lost_counts(perf);
@@ -177,6 +180,7 @@ static void perf_close(struct sampler *sampler) {
     VECTOR_FREE(&perf->unseen);
     VECTOR_FREE(&perf->deep);
     VECTOR_FREE(&perf->probed);
+    VECTOR_FREE(&perf->have_run);
     VECTOR_FREE(&perf->busy_rings);
     VECTOR_FREE(&perf->attached);
     id_map_free(&perf->thread_by_tid);

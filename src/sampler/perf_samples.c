@@ -94,6 +94,13 @@ static void read_kernel_frames(struct cursor *body, struct event_stack *stack) {
         stack->kernel_frame_count++;
 }
 
+/* The copy was written on another CPU. A walk would miss the cache at one frame after another. */
+__attribute__((always_inline)) static inline void prefetch(const uint8_t *bytes, size_t size) {
+    enum { LINE_BYTES = 64, MOST_BYTES = 4096 };
+    for (size_t at = 0; at < MIN(size, MOST_BYTES); at += LINE_BYTES)
+        __builtin_prefetch(bytes + at);
+}
+
 static void read_user_stack(struct cursor *body, struct sample *sample) {
     uint64_t abi = cursor_u64(body);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE) return;
@@ -102,6 +109,7 @@ static void read_user_stack(struct cursor *body, struct sample *sample) {
     const uint8_t *bytes = cursor_bytes(body, room);
     uint64_t copied = room ? cursor_u64(body) : 0;
     if (body->failed) return;
+    prefetch(bytes, MIN(copied, room));
     perf_registers_read(CPU_NATIVE, abi, values, &sample->stack);
     uint64_t start = sample->stack.registers.values[sample->stack.cpu->stack_pointer];
     sample->view = sample->copy = (struct stack_view){start, bytes, MIN(copied, room), move};

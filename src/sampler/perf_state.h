@@ -46,7 +46,8 @@ struct perf_thread {
     struct perf_deep deep;
     uint64_t first_stack, prepared_stack; /* Its pages are mapped from the second upwards. */
     uint64_t running_ns;
-    double call_share; /* Of its recent running time: in the kernel, and not for page faults. */
+    uint64_t last_turn_ns; /* How long it ran for, before it last left a CPU. */
+    double call_share;     /* Of its recent running time: in the kernel, and not for page faults. */
     uint64_t seen_calls[PERF_SEEN_CALLS]; /* Where it was last seen to return from system calls. */
     struct perf_probe *probe;             /* NULL while it makes few. */
     struct tick_model ticks[][PERF_TIMER_COUNT]; /* For each CPU. */
@@ -88,6 +89,7 @@ struct perf_sampler {
     struct perf_thread_list deep;
     struct perf_thread_list probed;
     bool probes_refused;
+    struct pid_list have_run; /* The threads with `has_run`, and some that have since ended. */
     size_t io_turn;
     long spare_descriptors;
     pid_t own_pid;

@@ -19,16 +19,17 @@ void perf_thread_mark_seen(struct perf_sampler *perf, struct perf_thread *thread
 
 static void send_missing_ticks(struct perf_sampler *perf, struct perf_thread *thread, bool ending) {
     for (int timer = 0; timer < PERF_TIMER_COUNT; timer++) {
-        uint64_t period_ns = perf->events.periods_ns[timer];
-        struct event event = perf_event_of(perf, thread, EVENT_TICK);
-        event.tick.was_waiting = false;
+        uint64_t period_ns = perf->events.periods_ns[timer], late_ns;
         while (tick_model_take_missing(&thread->ticks[thread->cpu][timer], period_ns,
-                                       ending ? 0 : period_ns / 2, &event.tick.late_ns)) {
-            bool lost = perf->now_ns - event.tick.late_ns < perf->cpus[thread->cpu].losing_until_ns;
+                                       ending ? 0 : period_ns / 2, &late_ns)) {
+            bool lost = perf->now_ns - late_ns < perf->cpus[thread->cpu].losing_until_ns;
             /* Where the kernel's ticks are delivered too, a missing one is only a timer's drift. */
             if (!lost && perf->events.samples_kernel) continue;
             perf->lost_samples += lost;
             if (!lost) perf_probe_count_tick(perf, thread, 1);
+            struct event event = perf_event_of(perf, thread, EVENT_TICK);
+            event.tick.late_ns = late_ns;
+            event.tick.was_waiting = false;
             event.tick.kind = lost ? TICK_LOST : TICK_SYSTEM;
             event.tick.stack = NULL;
             if (perf_deep_keeps_tick(perf, thread, event.tick.kind)) event_send(perf->sink, event);
@@ -50,6 +51,7 @@ static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread
     perf_thread_mark_seen(perf, thread);
     if (thread->cpu != ID_NONE && perf->cpus[thread->cpu].running == thread)
         perf->cpus[thread->cpu].running = NULL;
+    if (thread->cpu != ID_NONE) thread->last_turn_ns = perf->now_ns - thread->since_ns;
     if (thread->activity == ACTIVITY_BLOCKED)
         perf_pace_note_wait(&perf->pace, perf->now_ns - thread->since_ns);
 }
@@ -60,7 +62,10 @@ static void enter_activity(struct perf_sampler *perf, struct perf_thread *thread
     thread->since_ns = thread->accounted_ns = perf->now_ns;
     thread->cpu = activity == ACTIVITY_RUNNING ? cpu : ID_NONE;
     if (thread->cpu != ID_NONE) thread->last_cpu = thread->cpu;
-    thread->has_run |= activity == ACTIVITY_RUNNING;
+    if (activity == ACTIVITY_RUNNING && !thread->has_run) {
+        thread->has_run = true;
+        VECTOR_PUSH(&perf->have_run, thread->tid);
+    }
     if (thread->cpu != ID_NONE) perf->cpus[cpu].running = thread;
     if (thread->probe) perf_probe_note_cpu(thread);
     if (activity != ACTIVITY_RUNNING && activity != ACTIVITY_RUNNABLE) {

@@ -8,6 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Of a sample, before its stack: registers, and the deepest call chain of a kernel's stack. */
+enum { MAX_HEAD_BYTES = 10 << 10 };
+
 int ring_map(struct ring *ring, int descriptor, size_t size) {
     size_t page_bytes = (size_t)getpagesize();
     uint8_t *memory =
@@ -59,6 +62,11 @@ const uint8_t *ring_record(const struct ring *ring, uint8_t scratch[RING_MAX_REC
     size_t offset = ring->position & (ring->size - 1);
     size_t size = ring_header(ring, ring->position)->size;
     if (offset + size <= ring->size) return ring->data + offset;
-    ring_copy(ring, ring->position, scratch, size);
+    size_t last = size - sizeof(uint64_t), used = size;
+    /* Most of a large sample is room for its stack. Its last word says how much is filled. */
+    if (ring_header(ring, ring->position)->type == PERF_RECORD_SAMPLE && size > MAX_HEAD_BYTES)
+        used = MIN(size, MAX_HEAD_BYTES + ring_word(ring, ring->position + last));
+    ring_copy(ring, ring->position, scratch, used);
+    ring_copy(ring, ring->position + last, scratch + last, sizeof(uint64_t));
     return scratch;
 }

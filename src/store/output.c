@@ -78,6 +78,13 @@ static bool compress_columns(struct store_output *output, const struct store_col
     struct buffer prefix = {0};
     bool compressed = true;
     output->stored.size = 0;
+    /* Told the size, zstd clears and fills tables to match, which for most blocks are tiny. */
+    for (size_t i = 0; i < columns->count; i++) {
+        buffer_put_varint(&prefix, columns->column[i].size);
+        *payload_size += columns->column[i].size;
+    }
+    *payload_size += prefix.size;
+    ZSTD_CCtx_setPledgedSrcSize(output->compressor, *payload_size);
     for (size_t i = 0; compressed && i < columns->count; i++) {
         const struct buffer *column = &columns->column[i];
         ZSTD_EndDirective after =
@@ -86,7 +93,6 @@ static bool compress_columns(struct store_output *output, const struct store_col
         buffer_put_varint(&prefix, column->size);
         compressed = compress(output, &prefix, ZSTD_e_continue) &&
                      compress(output, column, i + 1 == columns->count ? ZSTD_e_end : after);
-        *payload_size += prefix.size + column->size;
     }
     buffer_free(&prefix);
     return compressed;
