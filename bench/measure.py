@@ -79,7 +79,7 @@ def running(workload: Workload, prefix: list[str]) -> Iterator[int]:
         Path(name).write_text(text)
     with open("stdout", "w") as stdout, open("stderr", "w") as stderr:
         process = subprocess.Popen([*prefix, *workload.command], stdin=subprocess.DEVNULL,
-                                   stdout=stdout, stderr=stderr, start_new_session=True)
+                                   stdout=stdout, stderr=stderr, preexec_fn=os.setpgrp)
     try:
         yield process.pid
         process.wait()
@@ -163,7 +163,7 @@ def seconds_of(command: list[str], limit_seconds: float) -> float:
     """How long the command takes, or the limit if it has to be stopped there."""
     start = time.monotonic()
     process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-                               stderr=subprocess.PIPE, text=True, start_new_session=True)
+                               stderr=subprocess.PIPE, text=True, preexec_fn=os.setpgrp)
     try:
         _, errors = process.communicate(timeout=limit_seconds)
     except subprocess.TimeoutExpired:
