@@ -51,10 +51,7 @@ static struct error *check_outcome(const struct job *job, bool is_in_place) {
         return error_new("%s is damaged (%s), and the rest of it would be lost; name the result "
                          "with -o FILE",
                          job->input, input->damage);
-    if (input->ending == STORE_ENDING_DAMAGED)
-        command_warn("warning: %s is damaged (%s); the result has what comes before that",
-                     job->input, input->damage);
-    else if (input->ending == STORE_ENDING_CUT)
+    if (input->ending == STORE_ENDING_CUT)
         command_warn("warning: %s is cut short; the result has its whole blocks", job->input);
     return NULL;
 }

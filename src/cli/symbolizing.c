@@ -29,14 +29,17 @@ static bool is_beyond_help(const struct symbolized_image *image) {
 }
 
 void symbolizing_tell(const struct symbolizer_outcome *outcome) {
+    if (outcome->input.damage)
+        command_warn("warning: the profile is damaged (%s), so only what comes before that is used",
+                     outcome->input.damage);
     VECTOR_FOR_EACH (image, &outcome->images) {
-        if (image->after == STORE_NAMING_LINES && image->has_gained && image->note)
+        if (image->naming == STORE_NAMING_LINES && image->has_gained && image->note)
             command_warn("%s", image->note);
-        if (image->after == STORE_NAMING_LINES || is_beyond_help(image)) continue;
+        if (image->naming == STORE_NAMING_LINES || is_beyond_help(image)) continue;
         AUTO_FREE char *cause = explain_lack(image);
         AUTO_FREE char *id = memory_format(" (build id %s)", image->build_id);
         command_warn("no %s for %s%s: %s",
-                     image->after == STORE_NAMING_SYMBOLS ? "lines" : "symbols", image->path,
+                     image->naming == STORE_NAMING_SYMBOLS ? "lines" : "symbols", image->path,
                      *image->build_id ? id : "", cause);
     }
 }
@@ -45,6 +48,6 @@ void symbolizing_tell_gains(const struct symbolizer_outcome *outcome) {
     VECTOR_FOR_EACH (image, &outcome->images)
         if (image->has_gained)
             command_warn("%s for %s from %s",
-                         image->after == STORE_NAMING_LINES ? "lines" : "names", image->path,
+                         image->naming == STORE_NAMING_LINES ? "lines" : "names", image->path,
                          image->finding.path);
 }

@@ -213,8 +213,8 @@ const char *symbols_problem(const struct symbols *symbols) {
     return symbols->problem;
 }
 
-const char *symbols_debug_path(const struct symbols *symbols) {
-    return symbols->debug.path;
+const struct debug_file *symbols_debug_file(const struct symbols *symbols) {
+    return &symbols->debug;
 }
 
 const char *symbols_wanted_build_id(const struct symbols *symbols) {

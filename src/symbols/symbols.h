@@ -49,8 +49,8 @@ bool symbols_list_inlined(struct symbols *symbols, symbols_inlined_visitor *visi
 enum symbols_detail symbols_detail(const struct symbols *symbols);
 /* A sentence on the first thing that has cost names so far, or NULL. */
 const char *symbols_problem(const struct symbols *symbols);
-/* The separate debug file that is used, or NULL. */
-const char *symbols_debug_path(const struct symbols *symbols);
+/* The separate debug file that is used. It is empty if there is none. */
+const struct debug_file *symbols_debug_file(const struct symbols *symbols);
 /* The build id of a debug file that would give lines but was not found, or NULL. */
 const char *symbols_wanted_build_id(const struct symbols *symbols);
 

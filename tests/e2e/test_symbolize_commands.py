@@ -13,7 +13,9 @@ from support import ROOT, compile_text, require, run
 
 PROGRAM = r"""
 #include "dwell.h"
+#include <pthread.h>
 #include <time.h>
+pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 volatile unsigned long sink;
 static inline void step(long i) { sink += i * i; }
 __attribute__((noinline)) void spin(long count) {
@@ -23,6 +25,12 @@ __attribute__((noinline)) void spin(long count) {
 int main(void) {
     DWELL_REGION("work");
     while (clock() < CLOCKS_PER_SEC / 10) spin(1000000);
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec += 100000000) / 1000000000;
+    until.tv_nsec %= 1000000000;
+    pthread_mutex_lock(&gate);
+    pthread_mutex_timedlock(&gate, &until);
 }
 """
 FLAGS = f"-I{ROOT / 'include'}"
@@ -74,6 +82,7 @@ def test_a_recording_gains_names_and_keeps_the_rest(dwell, folder, profile, kind
     assert {"main", "spin", "step", "M.LOOP"} <= functions(dwell)
     assert dwell.report("--region", "LOOP")["total"] == pytest.approx(marked, rel=0.05)
     assert "--symbols" not in dwell.run("report").stdout
+    assert "lock gate" in {row["name"] for row in dwell.report("--by", "wait")["rows"]}
     listing = dwell.run("source", "spin", "--asm").stdout
     assert "sink += i * i" in listing and "imul" in listing
     named = dwell.report()
@@ -113,6 +122,7 @@ def test_a_failure_loses_nothing(dwell, folder, profile):
     assert "ulimit -f" in refused("--symbols", "symbols", preexec_fn=limit_size)
     profile.write_bytes(whole[:-1] + bytes([whole[-1] ^ 1]))
     assert "damaged" in refused("--symbols", "symbols")
+    assert "damaged" in dwell.run("report", "--symbols", "symbols").stderr
     profile.write_text("main;work 3\n")
     assert "-o FILE" in refused("--symbols", "symbols")
     profile.write_bytes(whole[:9])

@@ -112,6 +112,11 @@ void namer_add_place(struct namer *namer, uint32_t id, const struct store_locati
                          &(struct store_hint){STORE_HINT_PLACE, id, .place = *place});
 }
 
+void namer_add_variable(struct namer *namer, uint32_t id, uint32_t image, uint64_t address) {
+    VECTOR_PUSH(&namer->entries,
+                {id, false, {STORE_LOCATION_CODE, image, address, address}, .is_variable = true});
+}
+
 void namer_add_code(struct namer *namer, const struct store_location *location) {
     if (!namer->options.embed_sources || location->image >= namer->images.count ||
         namer->catalog.images.items[location->image].facts.kind != STORE_IMAGE_ELF)
@@ -223,7 +228,8 @@ static bool add_question(const struct namer *namer, struct namer_request *reques
                                 entry->id == ID_NONE,
                                 (uint16_t)entry->place_size,
                                 .code_offset = entry->code_offset,
-                                .code_size = entry->code_size};
+                                .code_size = entry->code_size,
+                                .is_variable = entry->is_variable};
     if (entry->place_size)
         memcpy(request->places + request->places_size, namer->places.data + entry->place_offset,
                entry->place_size);

@@ -77,6 +77,9 @@ void namer_add_location(struct namer *namer, uint32_t id, const struct store_loc
 void namer_add_place(struct namer *namer, uint32_t id, const struct store_location *location,
                      const struct place *place);
 
+/* The same for a variable. Its one frame has only a name. */
+void namer_add_variable(struct namer *namer, uint32_t id, uint32_t image, uint64_t address);
+
 /* Queues the storing of the function that holds a location. */
 void namer_add_code(struct namer *namer, const struct store_location *location);
 

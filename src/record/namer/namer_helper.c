@@ -10,6 +10,7 @@
 #include "record/namer/namer_downloads.h"
 #include "record/namer/namer_jit.h"
 #include "record/namer/namer_sources.h"
+#include "record/waits/lock_name.h"
 #include "symbols/kernel_symbols.h"
 
 #include <errno.h>
@@ -149,8 +150,8 @@ static enum store_naming open_absent(struct helper *helper, uint32_t id) {
     struct namer_finding finding = namer_absent_find(image, helper->folders, work->downloaded[0]);
     work->lacks_code = finding.kind != NAMER_FOUND_BINARY;
     enum store_naming naming = image->file.bytes ? open_elf(helper, id) : STORE_NAMING_NOTHING;
-    if (work->symbols && symbols_debug_path(work->symbols))
-        finding.path = symbols_debug_path(work->symbols);
+    if (work->symbols && symbols_debug_file(work->symbols)->path)
+        finding.path = symbols_debug_file(work->symbols)->path;
     namer_answer_put_finding(&helper->out, id, finding);
     return naming;
 }
@@ -274,6 +275,19 @@ static void answer_for_place(struct helper *helper, const struct namer_question 
     answer(helper, question);
 }
 
+static void answer_for_variable(struct helper *helper, const struct namer_question *question) {
+    struct store_location location = question->location;
+    const struct symbols *symbols = helper->images.items[location.image].symbols;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    helper->frames.count = 0;
+    if (locate(helper, &location) &&
+        (lock_name_in_file(symbols_debug_file(symbols)->contents.elf, location.address, &name) ||
+         lock_name_in_file(helper->catalog->images.items[location.image].file.elf, location.address,
+                           &name)))
+        VECTOR_PUSH(&helper->frames, symbols_frame_named("", buffer_string(&name)));
+    answer(helper, question);
+}
+
 static void ask(struct helper *helper, const struct namer_question *question) {
     const struct store_location *location = &question->location;
     uint32_t id = location->image;
@@ -287,6 +301,7 @@ static void ask(struct helper *helper, const struct namer_question *question) {
         return;
     }
     announce(helper, NAMER_READING, id);
+    if (question->is_variable) return answer_for_variable(helper, question);
     if (question->wants_code) return answer_with_code(helper, question);
     if (question->place_size) return answer_for_place(helper, question);
     helper->frames.count = 0;

@@ -27,6 +27,7 @@ struct namer_question {
     uint16_t place_size;             /* Of its description in the request's `places`, or 0. */
     uint32_t place;                  /* For the helper: where it has kept that. */
     uint32_t code_offset, code_size; /* In the catalog's stored code. */
+    bool is_variable;
 };
 
 enum { NAMER_QUESTIONS_PER_REQUEST = 256 };

@@ -9,6 +9,7 @@ struct namer_entry {
     struct store_location location;
     uint32_t place_offset, place_size; /* In `places`. */
     uint32_t code_offset, code_size;   /* In the catalog's stored code. */
+    bool is_variable;
 };
 
 struct namer_image_state {

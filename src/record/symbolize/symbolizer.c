@@ -102,6 +102,7 @@ static void free_symbolizer(struct symbolizer *symbolizer) {
     VECTOR_FREE(&symbolizer->locations);
     stack_table_free(&symbolizer->stacks);
     id_map_free(&symbolizer->hot_functions);
+    VECTOR_FREE(&symbolizer->unasked_locks);
     VECTOR_FREE(&symbolizer->places);
     id_map_free(&symbolizer->place_by_location);
     VECTOR_FREE(&symbolizer->dumps);

@@ -11,7 +11,7 @@
 struct symbolized_image {
     const char *path, *build_id;
     bool is_identified; /* The profile has something to know its files by. */
-    enum store_naming before, after;
+    enum store_naming naming;
     struct namer_finding finding;
     bool has_gained;  /* Some of its frames are richer than they were. */
     const char *note; /* On what was wrong with the files that were found, or NULL. */

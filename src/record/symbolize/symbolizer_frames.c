@@ -118,7 +118,9 @@ void symbolizer_take_old_frames(void *context, uint32_t id, const struct store_f
     struct symbolizer *symbolizer = context;
     struct symbolizer_location *location = &symbolizer->locations.items[id];
     const struct symbolizer_image *image = image_at(symbolizer, id);
-    if (!image || !image->is_nameable) return write_frames(symbolizer, id, frames, count);
+    if (!image && count == 1 && symbolizer_hold_lock(symbolizer, id, frames))
+        location->is_waiting = true;
+    else if (!image || !image->is_nameable) return write_frames(symbolizer, id, frames, count);
     location->old_frames = keep_frames(symbolizer, id, frames, count);
     location->old_count = (uint32_t)count;
     if (location->is_waiting) return;
@@ -133,6 +135,8 @@ void symbolizer_take_new_frames(void *context, uint32_t id, const struct store_f
     struct symbolizer *symbolizer = context;
     struct symbolizer_location *location = &symbolizer->locations.items[id];
     location->is_waiting = false;
+    if (!image_at(symbolizer, id))
+        return symbolizer_write_lock(symbolizer, id, count ? frames->name : NULL);
     location->new_frames =
         location->old_count ? frames : keep_frames(symbolizer, id, frames, count);
     location->new_count = (uint32_t)count;

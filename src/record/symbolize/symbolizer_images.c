@@ -178,6 +178,7 @@ void symbolizer_ask(struct symbolizer *symbolizer) {
         image->unasked.count = 0;
         symbolizer_ask_for_code(symbolizer, id);
     }
+    symbolizer_ask_for_locks(symbolizer);
 }
 
 static void write_image_note(struct symbolizer *symbolizer, uint32_t id, const char *text) {
@@ -204,7 +205,6 @@ static void list_image(const struct symbolizer_image *image, struct symbolizer_o
                 {arena_copy_string(texts, image->description.path),
                  arena_copy_string(texts, image->identity.build_id.hex),
                  identity_is_known(&image->identity),
-                 image->old_naming,
                  MAX(image->old_naming, image->new_naming),
                  {image->finding.kind, arena_copy_string(texts, image->finding.path)},
                  image->has_gained,

@@ -61,6 +61,7 @@ struct symbolizer {
     VECTOR(struct symbolizer_location) locations;
     struct stack_table stacks; /* Only for choosing the hot code. */
     struct id_map hot_functions;
+    VECTOR(uint32_t) unasked_locks; /* Locations. */
     VECTOR(const struct place *) places;
     struct id_map place_by_location;
     VECTOR(struct symbolizer_held_block) dumps;
@@ -85,6 +86,13 @@ void symbolizer_take_new_frames(void *context, uint32_t location, const struct s
 void symbolizer_take_old_code(void *context, uint32_t image, const struct store_code *code);
 void symbolizer_take_new_code(void *context, const struct store_location *location,
                               const struct store_code *code);
+
+/* Given the frame of a marker, whether it is a lock with no name. If so, it is queued. */
+bool symbolizer_hold_lock(struct symbolizer *symbolizer, uint32_t location,
+                          const struct store_frame *frame);
+void symbolizer_ask_for_locks(struct symbolizer *symbolizer);
+/* `variable` is NULL if none was found. */
+void symbolizer_write_lock(struct symbolizer *symbolizer, uint32_t location, const char *variable);
 
 /* Asks for the code that the input has of an image, and for what is hot there. */
 void symbolizer_ask_for_code(struct symbolizer *symbolizer, uint32_t image);

@@ -40,11 +40,14 @@ static bool name_if_holding(void *context, const struct elf_symbol *symbol) {
     return true;
 }
 
+bool lock_name_in_file(Elf *elf, uint64_t address, struct buffer *name) {
+    return elf_symbols_find(elf, name_if_holding, &(struct search){address, name});
+}
+
 void lock_name_in_image(const struct recorded_image *image, uint64_t address, struct buffer *name) {
-    struct search search = {address, name};
-    if (elf_symbols_find(image->file->elf, name_if_holding, &search)) return;
+    if (lock_name_in_file(image->file->elf, address, name)) return;
     CLEANUP(debug_file_free) struct debug_file debug = {0};
     debug_file_find(&(struct debug_search){image->path, FILE_VIEW_OWN}, image->file->elf, &debug);
-    if (!elf_symbols_find(debug.contents.elf, name_if_holding, &search))
+    if (!lock_name_in_file(debug.contents.elf, address, name))
         buffer_printf(name, "%s+0x%" PRIx64, file_base_name(image->path), address);
 }
