@@ -16,7 +16,7 @@
 enum { ADDRESS = 0x401000, MOST_SHOWN = 60 };
 
 struct tally {
-    size_t compared, different;
+    size_t sweeps, compared, different;
     ZydisMnemonic last_shown;
 };
 
@@ -96,16 +96,20 @@ static size_t compare(struct tally *tally, const struct cpu *cpu, const uint8_t 
     return theirs.size;
 }
 
-/* Every opcode after `head`, with each group number in registers and in memory of each shape. */
+/* Every opcode after `head`, with each group number in registers and in memory. The wider sweep
+ * tries every shape of operand, and the usual one takes them in turns. */
 static void sweep(struct tally *tally, const struct cpu *cpu, const char *head, size_t size) {
     static const uint8_t shapes[] = {0xc0, 0xc5, 0x05, 0x44, 0x83, 0xc1, 0x04, 0xc6, 0x06};
     uint8_t bytes[2 * INSTRUCTION_MAX_BYTES];
     memcpy(bytes, head, size);
     for (size_t i = size; i < sizeof bytes; i++) bytes[i] = (uint8_t)(0x80 + 37 * i);
+    size_t shape_count = getenv("DWELL_DECODE_FILES") ? sizeof shapes : 1;
+    size_t first_shape = tally->sweeps++;
     for (unsigned opcode = 0; opcode < 256; opcode++)
-        for (unsigned i = 0; i < 8 * (getenv("DWELL_DECODE_FILES") ? sizeof shapes : 3); i++) {
+        for (unsigned i = 0; i < 8 * shape_count; i++) {
             bytes[size] = (uint8_t)opcode;
-            bytes[size + 1] = (uint8_t)(shapes[(i / 8 + opcode) % sizeof shapes] | i % 8 << 3);
+            bytes[size + 1] =
+                (uint8_t)(shapes[(first_shape + i / 8 + i % 8) % sizeof shapes] | i % 8 << 3);
             bytes[size + 2] = (uint8_t)(i % 3 ? 0x25 + opcode : 0x24);
             compare(tally, cpu, bytes, sizeof bytes);
         }
