@@ -44,7 +44,7 @@ const struct runtime *runtime_of_program(const char *path) {
     struct image *file = descriptor < 0 ? NULL : image_open(descriptor);
     const struct runtime *runtime = file ? find_in_file(file) : NULL;
     image_close(file);
-    return runtime;
+    return runtime && !runtime->is_unreadable ? runtime : NULL;
 }
 
 void runtime_image_free(struct runtime_image *image) {

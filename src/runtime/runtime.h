@@ -85,11 +85,12 @@ struct runtime {
      * The list ends in NULL. */
     const char *const *marks;
     struct runtime_reader *(*open)(void);
+    bool is_unreadable; /* By this build, whose reader only leaves a note. */
 };
 
 /* Looks once, and remembers. */
 const struct runtime *runtime_of_image(struct runtime_image *image);
-/* The same for a program that is not yet mapped. */
+/* The same for a program that is not yet mapped, but NULL if the runtime is unreadable. */
 const struct runtime *runtime_of_program(const char *path);
 
 void runtime_image_free(struct runtime_image *image);

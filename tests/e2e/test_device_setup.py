@@ -8,7 +8,8 @@ import pytest
 
 from device_support import RECORDER, Device, script, shell_device
 from processes import started, wait_until
-from support import AS_USER, BUILD, ROOT, require, require_root, run
+from scheme_support import build_scheme
+from support import AS_USER, BUILD, ROOT, no_perf_program, require, require_root, run
 
 
 @pytest.fixture(autouse=True)
@@ -52,6 +53,20 @@ def test_the_recorder_runs_by_itself(dwell, folder):
     assert any("nanosleep" in stack[-1] for stack in dwell.folded("--state", "all"))
     refusal = run([recorder, "record", "./ab\u00e9\u20ac\U0001f600\x1b\u202e"], status=127).stderr
     assert "./ab\u00e9\u20ac\U0001f600\\x1b\\u202e" in refusal
+
+
+@pytest.mark.thorough
+def test_a_scheme_program_is_recorded_as_c_with_a_note(dwell, folder, perf):
+    program = build_scheme(folder, "tiny")
+    dwell.record(program, 200, flags=shell_device(folder).flags)
+    assert dwell.info()["sampler"] == "perf"
+    assert "cannot read Scheme stacks" in dwell.run("report").stdout
+
+
+def test_a_locked_down_device_falls_back_to_ptrace(dwell, folder):
+    device = shell_device(folder, f"{no_perf_program(dwell.path.parent)} sh")
+    assert "sampling with ptrace" in greet(dwell, device)
+    assert dwell.info()["sampler"] == "ptrace"
 
 
 def test_a_copy_is_kept_and_a_damaged_or_stale_one_replaced(dwell, folder):

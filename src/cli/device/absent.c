@@ -105,6 +105,6 @@ static struct runtime_reader *open_reader(void) {
 }
 
 const struct runtime gambit_runtime = {"Gambit Scheme", (const char *const[]){GAMBIT_MARKS, NULL},
-                                       open_reader};
+                                       open_reader, .is_unreadable = true};
 
 // NOLINTEND(misc-unused-parameters, readability-non-const-parameter)
