@@ -96,7 +96,10 @@ def measure_stall(this: Round, workload: Workload) -> None:
         this.table.add(workload.name, STALL_RATIOS[int(workload.command[2])],
                        stall_us("dwell") / stall_us("perf"))
     if "gperftools" in spins:
-        this.table.add(workload.name, PEER_STALL, stall_us("gperftools"))
+        # It unwinds in the thread, and that can take too long to count as a short gap.
+        lost_seconds = spins["gperftools"].gap_seconds - spins["alone"].gap_seconds
+        this.table.add(workload.name, PEER_STALL,
+                       1e6 * lost_seconds / spins["alone"].seconds / FREQUENCY_HZ)
 
 
 def measure_slowdown(this: Round, workload: Workload) -> None:

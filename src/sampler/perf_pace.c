@@ -16,6 +16,8 @@
 #define BELL_CREDIT_NS (4 * BELL_PRICE_NS)
 #define BELL_REST_NS (200 * MILLISECOND_NS)
 
+enum { STORM_THINNING = 4 };
+
 static void stir_for(struct perf_pace *pace, uint64_t now_ns, uint64_t length_ns) {
     pace->stirred_until_ns = MAX(pace->stirred_until_ns, now_ns + length_ns);
 }
@@ -48,6 +50,7 @@ void perf_pace_plan(struct perf_pace *pace, uint64_t now_ns, uint64_t needed_ns,
     pace->short_waits_ns *= exp(-(double)(now_ns - pace->planned_ns) / SHORT_WAITS_FADE_NS);
     pace->planned_ns = now_ns;
     if (is_hurried(pace)) needed_ns = MIN(needed_ns, pace->period_ns);
+    if (pace->is_in_storm) needed_ns = MIN(needed_ns, SLOW_PACE_NS) * STORM_THINNING;
     bool was_calm = pace->is_calm;
     pace->is_calm = needed_ns == UINT64_MAX && now_ns >= pace->stirred_until_ns;
     /* The first sleep is short, since a thread may have blocked just before the bell was on. */

@@ -2,6 +2,7 @@
  * costs, so it does so only as often as there is something to catch:
  *
  * - hurried, once a sampling period, while threads make short waits;
+ * - less so in a storm of switches on its own CPU, where its time is taken from the program;
  * - slow, as a rule;
  * - calm, while no thread has lately blocked or done anything else that needs prompt attention.
  *   It then sleeps until the ring of samples is half full, or a context switch rings the bell. */
@@ -25,7 +26,8 @@ struct perf_pace {
     double short_waits_ns; /* Their recent total, fading. */
     uint64_t stirred_until_ns;
     uint64_t bell_paid_until_ns; /* Each ring takes the place of some slow looks. */
-    bool is_calm;                /* The bell must be on for as long as this is set. */
+    bool is_in_storm; /* The caller sets it: threads switch without cease on the recorder's CPU. */
+    bool is_calm;     /* The bell must be on for as long as this is set. */
 };
 
 /* Puts off calm. */

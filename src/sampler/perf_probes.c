@@ -27,7 +27,6 @@ enum { IO_SITES = 14, EAGER_SCOUTS = 3 * IO_SITES, REQUESTS_PER_SCOUT = 8 };
 #define MAX_PROBES_PER_TICK 0.25
 #define START_SHARE 0.04
 #define STOP_SHARE 0.01
-#define SHORT_TURN_NS (50 * MICROSECOND_NS)
 #define MAX_CLAIM_NS (100 * MILLISECOND_NS)
 
 /* A call that the thread is known to make. */
@@ -187,11 +186,16 @@ static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) 
     return true;
 }
 
-/* Where they share a CPU, the recorder has just taken it from the thread. But breakpoints on a
- * thread that takes very short turns there would cost several times what its switches do. */
+/* Threads that take turns on one CPU hand their timers on to each other, until one has had a
+ * breakpoint. From then on each switch stops and starts them all, which doubles its cost. */
+static bool is_in_storm(const struct perf_thread *thread) {
+    return __builtin_popcount(thread->short_turns) > 8;
+}
+
+/* Where they share a CPU, the recorder has just taken it from the thread. */
 static bool was_running(const struct perf_sampler *perf, const struct perf_thread *thread) {
     return thread->cpu != ID_NONE ||
-           (thread->activity == ACTIVITY_RUNNABLE && thread->last_turn_ns > SHORT_TURN_NS &&
+           (thread->activity == ACTIVITY_RUNNABLE && !is_in_storm(thread) &&
             thread->since_ns >= perf->pace.next_look_ns);
 }
 
@@ -239,7 +243,7 @@ void perf_probe_request(struct perf_sampler *perf, struct perf_thread *thread) {
     if (thread->probe && thread->call_share <= START_SHARE) thread->probe->next_untried %= IO_SITES;
     thread->call_share = MAX(thread->call_share, (thread->probe ? 1 : 2) * START_SHARE);
     perf_probe_count_tick(perf, thread, 0);
-    if (thread->probe) scout(perf, thread);
+    if (thread->probe && (thread->cpu != ID_NONE || !is_in_storm(thread))) scout(perf, thread);
 }
 
 uint64_t perf_probe_hit(struct perf_thread *thread, uint64_t id) {

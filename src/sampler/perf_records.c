@@ -30,6 +30,7 @@ static bool is_blind(const struct perf_sampler *perf) {
 
 static void handle_switch(struct perf_sampler *perf, const struct record *record) {
     if (is_blind(perf)) return;
+    perf->cpus[record->cpu].switch_count++;
     struct perf_thread *thread = perf_thread_find(perf, record->tid);
     /* Events on CPUs outlast a thread's exit record, by its last switches. */
     if (!thread && !proc_is_alive(record->pid, record->tid)) return;

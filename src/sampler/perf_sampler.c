@@ -9,8 +9,12 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 
 #define PAUSED_PACE_NS (200 * MILLISECOND_NS)
+/* Each switch between watched threads makes two records, so this is 50,000 switches a second. */
+#define STORM_RECORD_GAP_NS (10 * MICROSECOND_NS)
+enum { FEWEST_STORM_RECORDS = 32 };
 
 static struct perf_sampler *perf_of(const struct sampler *sampler) {
     return CONTAINER_OF(sampler, struct perf_sampler, sampler);
@@ -26,12 +30,24 @@ static uint64_t needed_pace_ns(const struct perf_sampler *perf) {
     return pace_ns;
 }
 
+static bool shares_cpu_with_storm(struct perf_sampler *perf) {
+    int own_cpu = sched_getcpu();
+    uint64_t count = 0;
+    for (size_t i = 0; i < perf->events.cpus.count; i++) {
+        if (perf->events.cpus.items[i].number == own_cpu) count = perf->cpus[i].switch_count;
+        perf->cpus[i].switch_count = 0;
+    }
+    return count > FEWEST_STORM_RECORDS &&
+           count * STORM_RECORD_GAP_NS > perf->now_ns - perf->pace.planned_ns;
+}
+
 static void plan_next_look(struct perf_sampler *perf, bool has_looked) {
     struct perf_pace *pace = &perf->pace;
     uint64_t needed_ns = needed_pace_ns(perf);
     /* These have no bell. */
     if (perf->events.per_cpu || perf->events.paused)
         perf_pace_stir(pace, perf->now_ns, PERF_STIR_START);
+    if (has_looked) pace->is_in_storm = shares_cpu_with_storm(perf) && !perf->deep.count;
     bool bell_rang = pace->is_calm && perf_events_hear_bell(&perf->events);
     if (has_looked) perf_pace_plan(pace, perf->now_ns, needed_ns, &perf->random);
     else if (pace->is_calm)

@@ -46,8 +46,8 @@ struct perf_thread {
     struct perf_deep deep;
     uint64_t first_stack, prepared_stack; /* Its pages are mapped from the second upwards. */
     uint64_t running_ns;
-    uint64_t last_turn_ns; /* How long it ran for, before it last left a CPU. */
-    double call_share;     /* Of its recent running time: in the kernel, and not for page faults. */
+    uint32_t short_turns; /* A bit for each of its latest turns on a CPU: whether it was short. */
+    double call_share;    /* Of its recent running time: in the kernel, and not for page faults. */
     uint64_t seen_calls[PERF_SEEN_CALLS]; /* Where it was last seen to return from system calls. */
     struct perf_probe *probe;             /* NULL while it makes few. */
     struct tick_model ticks[][PERF_TIMER_COUNT]; /* For each CPU. */
@@ -60,6 +60,7 @@ struct perf_thread_list {
 
 struct perf_cpu_state {
     struct perf_thread *running;
+    uint64_t switch_count;    /* Records, since the last look. */
     uint64_t losing_until_ns; /* Ticks that are missing before this were lost. */
 };
 

@@ -4,6 +4,8 @@
 #include "sampler/perf_state.h"
 #include "sampler/proc.h"
 
+#define SHORT_TURN_NS (25 * MICROSECOND_NS)
+
 struct perf_thread *perf_thread_find(const struct perf_sampler *perf, pid_t tid) {
     uint32_t index = id_map_get(&perf->thread_by_tid, (uint64_t)tid);
     return index == ID_NONE ? NULL : perf->threads.items[index];
@@ -51,7 +53,9 @@ static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread
     perf_thread_mark_seen(perf, thread);
     if (thread->cpu != ID_NONE && perf->cpus[thread->cpu].running == thread)
         perf->cpus[thread->cpu].running = NULL;
-    if (thread->cpu != ID_NONE) thread->last_turn_ns = perf->now_ns - thread->since_ns;
+    if (thread->cpu != ID_NONE)
+        thread->short_turns =
+            thread->short_turns << 1 | (perf->now_ns - thread->since_ns < SHORT_TURN_NS);
     if (thread->activity == ACTIVITY_BLOCKED)
         perf_pace_note_wait(&perf->pace, perf->now_ns - thread->since_ns);
 }

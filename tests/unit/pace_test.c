@@ -51,6 +51,13 @@ static void short_waits_hurry_it_until_they_fade(void **state) {
     assert_true(run.pace.is_calm);
 }
 
+static void a_storm_on_its_cpu_thins_the_looks(void **state) {
+    (void)state;
+    struct run run = calm_run();
+    run.pace.is_in_storm = true;
+    assert_in_range(pass_time(&run, SECOND_NS, MILLISECOND_NS), 225, 275);
+}
+
 static void a_wait_ends_the_calm_with_a_look_soon(void **state) {
     (void)state;
     struct run run = calm_run();
@@ -78,6 +85,7 @@ int main(void) {
         cmocka_unit_test(a_program_that_only_computes_is_left_alone),
         cmocka_unit_test(a_thread_gets_the_pace_that_it_needs),
         cmocka_unit_test(short_waits_hurry_it_until_they_fade),
+        cmocka_unit_test(a_storm_on_its_cpu_thins_the_looks),
         cmocka_unit_test(a_wait_ends_the_calm_with_a_look_soon),
         cmocka_unit_test(only_a_bell_that_keeps_ringing_is_turned_off),
     };
