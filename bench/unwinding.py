@@ -1,9 +1,10 @@
 """The speed of the unwinder, and of importing a perf.data beside samply."""
 import os
 import shutil
+import time
 from pathlib import Path
 
-from measure import PERF_DATA, PROFILE, output_of, record, seconds_of
+from measure import PERF_DATA, PROFILE, output_of, own_cpu_seconds, record, running
 from rounds import Plan, Round
 from table import Figure
 from workloads import Workload, timed_workloads
@@ -14,6 +15,7 @@ DEPTH = Figure("frames in a stack", digits=0)
 IMPORT = Figure("dwell merge, with names and lines", " s", 3)
 PEER_IMPORT = Figure("samply import, without names", " s", 3)
 IMPORT_RATIO = Figure("import, times samply's", digits=2, at_most=1)
+CONVERSION_RATIO = Figure("CPU time without the naming helper, times samply's", digits=2, at_most=1)
 
 IMPORTS = {
     "dwell": ["./dwell", "merge", PERF_DATA, "-o", PROFILE],
@@ -35,6 +37,14 @@ def measure_unwinder(this: Round, workload: Workload) -> None:
         this.table.add(workload.name, figure, value)
 
 
+def import_seconds(name: str) -> tuple[float, float]:
+    """From start to exit, and the CPU time of the importer's own process."""
+    start = time.monotonic()
+    with running(Workload(name, IMPORTS[name]), []) as pid:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        return time.monotonic() - start, own_cpu_seconds(pid)
+
+
 def measure_import(this: Round, workload: Workload) -> None:
     if not this.with_perf:
         this.table.notes.append("Without perf there is no perf.data to import.")
@@ -42,8 +52,9 @@ def measure_import(this: Round, workload: Workload) -> None:
     if not this.number:
         record(workload, "perf")
     names = list(IMPORTS) if Path("samply").exists() else ["dwell"]
-    seconds = {name: seconds_of(IMPORTS[name], this.report_limit_seconds)
-               for name in this.order(*names)}
+    seconds, cpu_seconds = {}, {}
+    for name in this.order(*names):
+        seconds[name], cpu_seconds[name] = import_seconds(name)
     this.table.add(workload.name, IMPORT, seconds["dwell"])
     if "samply" not in seconds:
         this.table.notes.append("samply is not on PATH, so import has no peer. conda-forge has it: "
@@ -51,9 +62,10 @@ def measure_import(this: Round, workload: Workload) -> None:
         return
     this.table.add(workload.name, PEER_IMPORT, seconds["samply"])
     this.table.add(workload.name, IMPORT_RATIO, seconds["dwell"] / seconds["samply"])
+    this.table.add(workload.name, CONVERSION_RATIO, cpu_seconds["dwell"] / cpu_seconds["samply"])
 
 
 def plan(scale: float) -> Plan:
     cpython, _, sqlite = timed_workloads(max(scale, 1))
     return {"unwind": (measure_unwinder, [cpython, sqlite]),
-            "import": (measure_import, timed_workloads(scale)[:1])}
+            "import": (measure_import, timed_workloads(scale)[::2])}
