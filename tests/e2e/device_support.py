@@ -1,4 +1,4 @@
-"""Devices for `record --host`: a real sshd on loopback, and a stand-in for ssh that runs a shell."""
+"""Devices for `record --host`: a real sshd on loopback, and a script that stands in for ssh."""
 import contextlib
 import errno
 import getpass

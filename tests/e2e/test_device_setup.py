@@ -179,7 +179,8 @@ def test_a_login_script_that_prints_later_is_noticed(dwell, folder):
 
 def test_saved_settings_are_the_desks(dwell, folder):
     device = shell_device(folder)
-    (folder / "settings").write_text(f"[record]\nssh = {device.flags[1]}\npaused\nfrequency = 321\n")
+    settings = f"[record]\nssh = {device.flags[1]}\npaused\nfrequency = 321\n"
+    (folder / "settings").write_text(settings)
     environment = {**os.environ, "DWELL_CONFIG": str(folder / "settings")}
     dwell.record("true", flags=["--host", "board", "--delay", "1ms"], env=environment)
     assert "321 Hz" in dwell.run("info").stdout and device.recorders()

@@ -101,7 +101,7 @@ def test_without_symbols_the_devices_own_names_are_kept(dwell, device, symbols):
 
 
 def test_arguments_and_both_outputs_arrive_as_they_are(dwell, device):
-    words = [b"a b", b"it's", b'"q"', b"", b"$HOME `id` \\ *", b"two\nlines", b"-p", b"\xff\xc3\xa9"]
+    words = [b"a b", b"it's", b'"q"', b"", b"$HOME `id` \\ *", b"a\nb", b"-p", b"\xff\xc3\xa9"]
     data = random.Random(1).randbytes(1 << 20)
     done = dwell.record("sh", "-c", r'printf "%s\0" "$@" >&2; cat; exit 255', "sh", *words,
                         flags=[*device.flags, "--sampler", "ptrace"], input=data, text=False,
@@ -122,7 +122,7 @@ def test_a_command_that_cannot_run_leaves_the_earlier_profile(dwell, device, fol
 def test_ctl_and_the_live_view_steer_the_device(dwell, device, symbols, folder):
     with recording(dwell, device, *symbols, "--view", "./steered", env=headless()) as process:
         def ctl(*words):
-            return json.loads(dwell.run("ctl", "-p", process.pid, "--format", "json", *words).stdout)
+            return dwell.json("ctl", "-p", process.pid, *words)
         view = View(process.stderr.readline().split()[-1], process)
         pid = order(process, "one")
         status = ctl("dump")
