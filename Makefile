@@ -1,17 +1,17 @@
-#A front for CMake.docs / development.md explains the targets.
-JOBS ? = $(shell nproc)
-#The distribution's own, which is the one that sees its python3-* packages.
-           PYTHON
-       ? = $(firstword $(wildcard / usr / bin / python3) python3) PREFIX
-         ? = $(or $(prefix), / usr / local) KERNEL
-           ? = build / guest /
-               vmlinuz
+# A front for CMake. docs/development.md explains the targets.
+JOBS ?= $(shell nproc)
+# The distribution's own, which is the one that sees its python3-* packages.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+PREFIX ?= $(or $(prefix),/usr/local)
+KERNEL ?= build/guest/vmlinuz
+SYSROOT = $(or $(DWELL_SYSROOT),build/arm64/sysroot)
+GUEST_PACKAGES = busybox-static util-linux libc6-dbg libcmocka-dev libstdc++6 musl-dev \
+	python3-minimal sqlite3
 
-#The line numbers of the programs in tests / cases are part of what they test.
-                   C_FILES = $(shell find src include tests examples bench - name '*.[ch]' -
-                               not -path 'tests/cases/*') TIDY_FILES =
-                   $(filter src / %.c tests / unit / %.c tests / support / %.c tests / tools / %.c,
-                     $(C_FILES)) WEB_FILES = web $(wildcard tests / web bench/*.js) eslint.config.js
+# The line numbers of the programs in tests/cases are part of what they test.
+C_FILES = $(shell find src include tests examples bench -name '*.[ch]' -not -path 'tests/cases/*')
+TIDY_FILES = $(filter src/%.c tests/unit/%.c tests/support/%.c tests/tools/%.c,$(C_FILES))
+WEB_FILES = web $(wildcard tests/web bench/*.js) eslint.config.js
 
 # One build serves the unit tests and clang's warnings, which unlike gcc's need no optimising.
 SANITIZE_OPTIONS = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g1 \
@@ -23,7 +23,7 @@ build = cmake -S . -B $(1) --log-level=WARNING $(2) && \
 	MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS) --target $(3)
 
 .PHONY: all recorders dependencies install package demo test test-unit test-e2e test-thorough test-guest lint \
-	test-strain fuzz test-web lint-style lint-web lint-warnings lint-tidy format bench clean
+	test-arm64 test-strain fuzz test-web lint-style lint-web lint-warnings lint-tidy format bench clean
 .NOTPARALLEL:
 
 all:
@@ -33,7 +33,7 @@ all:
 # Adds the static recorder for ARM64 devices to a build on x86-64.
 recorders: all
 	@scripts/install-packages cross
-	@scripts/arm64-sysroot $(or $(DWELL_SYSROOT),build/arm64/sysroot)
+	@scripts/arm64-sysroot $(SYSROOT)
 	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake,dwell-recorder)
 	cp build/arm64/cross/dwell-recorder-aarch64 build/
 
@@ -94,7 +94,16 @@ test-guest:
 	@scripts/install-packages build guest
 	@tests/guest/kernel $(KERNEL) linux-image-cloud-amd64
 	@$(call build,build,,dwell)
-	DWELL_KERNEL=$(KERNEL) $(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest $(ARGS)
+	DWELL_KERNEL=$(KERNEL) $(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_guest.py $(ARGS)
+
+test-arm64:
+	@scripts/install-packages build cross arm64
+	@scripts/arm64-sysroot $(SYSROOT) $(GUEST_PACKAGES)
+	@APT_CONFIG=$(SYSROOT).apt/apt.conf tests/guest/kernel build/arm64/vmlinuz linux-image-arm64 \
+		virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p
+	@$(call build,build,-DDWELL_TESTS=ON,dwell compare_rows)
+	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDWELL_TESTS=ON,all)
+	$(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_arm64.py $(ARGS)
 
 lint: lint-style lint-web lint-warnings lint-tidy
 
@@ -104,7 +113,7 @@ lint-style:
 	$(PYTHON) scripts/check_layers.py src
 	flake8 scripts bench tests
 	mypy scripts bench
-	shellcheck src/remote/bootstrap.sh scripts/install-* .ci/run tests/guest/init tests/guest/kernel
+	shellcheck src/remote/bootstrap.sh scripts/install-* .ci/run scripts/arm64-sysroot tests/guest/init* tests/guest/kernel
 
 lint-web:
 	@scripts/install-packages lint

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from machine import begin_root, boot_options
 from support import BUILD, Dwell, compile_program, run
 
 KERNEL = Path(os.environ.get("DWELL_KERNEL", BUILD / "guest/vmlinuz"))
@@ -26,19 +27,15 @@ def install(root, program, place):
         shutil.copy(source, root / target[1:])
 
 
-def make_initramfs(folder):
-    root = folder / "root"
-    for name in ("proc", "sys", "dev", "tmp"):
-        (root / name).mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("init"), root)
+def make_root(folder):
+    root = begin_root(folder, "init")
     install(root, shutil.which("busybox"), "/bin/busybox")
     install(root, shutil.which("setpriv"), "/usr/bin/setpriv")
     install(root, BUILD / "dwell", "/usr/bin/dwell")
     resident = compile_program(folder, "resident.c")
     for role in ROLES:
         install(root, resident, f"/cases/{role}")
-    run(["sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initramfs"], cwd=root)
-    return folder / "initramfs"
+    return root
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +46,8 @@ def guest(tmp_path_factory):
     folder, out = tmp_path_factory.mktemp("guest"), BUILD / "guest/out"
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
-    run(["qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
-         "-accel", "tcg", "-smp", "2", "-m", "1024", "-kernel", KERNEL,
-         "-initrd", make_initramfs(folder), "-append", "console=ttyS0 quiet panic=-1",
+    run(["qemu-system-x86_64", "-accel", "tcg", "-smp", "2",
+         *boot_options(KERNEL, make_root(folder), "ttyS0"),
          "-serial", f"file:{out}/console", "-serial", f"file:{folder}/out.tar"], timeout=600)
     assert (folder / "out.tar").stat().st_size, (out / "console").read_text()
     with tarfile.open(folder / "out.tar") as archive:

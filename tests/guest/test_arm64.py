@@ -1,0 +1,252 @@
+"""Recording on ARM64, in a qemu guest. Its kernel refuses perf to ordinary users, so root has the
+perf sampler and a user the ptrace one. The host's dwell reads the profiles.
+"""
+import json
+import math
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from arm64_guest import CLANG, GCC, SYSROOT, Guest, GuestDwell, compile_arm64
+from region_support import INCLUDE, counts_of
+from support import BUILD, CASES, FIXTURES, run, tool
+from test_memory import check_truth
+from test_stacks import check as check_callers
+
+USERS = [pytest.param(False, id="root"), pytest.param(True, id="user")]
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
+BUILDS = {
+    "gcc": f"{GCC} -O2 -g",
+    "unoptimised": f"{GCC} -O0 -g",
+    "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
+    "key-a": f"{GCC} -O2 -g -mbranch-protection=standard",
+    "key-b": f"{GCC} -O2 -g -march=armv8.3-a -mbranch-protection=pac-ret+leaf+b-key",
+    "clang": f"{CLANG} -O2 -g -fuse-ld=lld",
+    "no-unwind-data": f"{GCC} -O2 -fno-asynchronous-unwind-tables -fno-unwind-tables",
+    "musl": f"{GCC} -O2 -g -static -nostdinc -isystem {SYSROOT}/usr/include/aarch64-linux-musl "
+            f"-B{MUSL} -L{MUSL}",
+}
+
+
+@pytest.fixture(scope="module")
+def guest():
+    os.environ["DWELL_CONFIG"] = ""
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="dwell-arm64-") as folder:
+        machine = Guest(Path(folder))
+        try:
+            machine.await_job()
+            yield machine
+        finally:
+            machine.stop()
+
+
+@pytest.fixture
+def folder(guest, request):
+    """Its profiles stay in build/arm64/out."""
+    path = Path(tempfile.mkdtemp(dir=guest.share))
+    yield path
+    out = BUILD / "arm64/out"
+    out.mkdir(parents=True, exist_ok=True)
+    if (path / "profile.dwell").exists():
+        shutil.copy(path / "profile.dwell", out / f"{request.node.name}.dwell")
+
+
+@pytest.fixture
+def dwell(guest, folder):
+    return GuestDwell(BUILD / "dwell", folder, guest)
+
+
+@pytest.fixture
+def perf_for_users(guest, folder):
+    """Has the guest allow users what most distributions do: samples, but none in the kernel."""
+    before = guest.run(["cat", PARANOID], folder).stdout.strip()
+    guest.run(["sh", "-c", f"echo 2 >{PARANOID}"], folder)
+    yield
+    guest.run(["sh", "-c", f"echo {before} >{PARANOID}"], folder)
+
+
+def check_whole(dwell):
+    info = dwell.info()
+    assert info["architecture"] == "aarch64" and info["samples"] > 100
+    assert info["incomplete"] <= 0.01 * info["samples"], info["incomplete_by_reason"]
+    assert info["incomplete_ns"] <= 0.01 * info["total_ns"]
+    return info
+
+
+def check_lines(dwell, program, *selectors, percent=False, **options):
+    """A line may be off by 3 points, or by 4.5 standard errors, as on x86-64."""
+    truth = json.loads(dwell.record(program, **options).stdout.splitlines()[-1])
+    info = check_whole(dwell)
+    report = dwell.report("--by", "line", "--limit", "0", *selectors)
+    assert len(truth["lines"]) >= 2
+    for line, expected in truth["lines"].items():
+        measured = sum(row["total_percent"] if percent else 100 * row["total"] / truth["timed_ns"]
+                       for row in report["rows"]
+                       if Path(row["file"] or "").stem == program.name and row["line"] == int(line))
+        standard_error = math.sqrt(expected * (100 - expected) / report["samples"])
+        assert measured == pytest.approx(expected, abs=max(3, 4.5 * standard_error)), line
+    return info
+
+
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("case", ["mixed", "lockstep", "parked", "short_waits", "undisturbed",
+                                  "deep", "odd_frames", "fibers"])
+def test_case(dwell, folder, case, user):
+    info = check_lines(dwell, compile_arm64(folder, f"{case}.c"), percent=case == "parked",
+                       user=user)
+    assert info["sampler"] == ("ptrace" if user else "perf")
+
+
+@pytest.mark.parametrize("build, user", [("key-a", False), ("key-b", True), ("clang", False)])
+def test_other_builds(dwell, folder, build, user):
+    check_lines(dwell, compile_arm64(folder, "odd_frames.c", cc=BUILDS[build]), user=user)
+
+
+def test_the_cpu_signs_return_addresses(guest, folder):
+    assert "paca" in guest.run(["grep", "Features", "/proc/cpuinfo"], folder).stdout.split()
+
+
+@pytest.mark.parametrize("build, user", [("gcc", False), ("gcc", True), ("no-frame-pointers", True),
+                                         ("key-a", True), ("clang", True)])
+def test_a_wait_in_a_leaf_has_its_caller(dwell, folder, build, user):
+    program = compile_arm64(folder, "stacks/leaves.c", cc=BUILDS[build])
+    check_lines(dwell, program, "--state", "all", user=user)
+    lines = (CASES / "stacks/leaves.c").read_text().splitlines()
+    rows = dwell.report("--by", "line", "--state", "all", "--limit", "0")["rows"]
+    naps = {lines[row["line"] - 1].strip() for row in rows
+            if (row["file"] or "").endswith("leaves.c") and row["line"] and row["total"] > 100e6}
+    assert {"NAP(7);", "NAP(4);", "NAP(6);"} <= naps
+    # Nothing tells the two calls of one function apart, so neither is named.
+    assert "NAP(3);" not in naps
+    assert any(stack[-2:] == ("nap_twice", "syscall") for stack in dwell.folded("--state", "all"))
+
+
+@pytest.mark.parametrize("build, shape, callers", [
+    ("key-b", "altstack", ["main", "signalled", "on_signal"]),
+    ("clang", "realigned", ["main", "realigned"]),
+    ("gcc", "sized", ["main", "sized"]),
+    ("no-unwind-data", "signal", ["main", "signalled", "on_signal"]),
+    ("musl", "thread", ["in_thread", "work_long"])])
+def test_shape(dwell, folder, build, shape, callers):
+    dwell.record(compile_arm64(folder, "stacks/shapes.c", cc=BUILDS[build]), shape)
+    check_callers(dwell, "work", callers)
+
+
+@pytest.mark.parametrize("registers", ["all", "few"])
+@pytest.mark.parametrize("build", ["gcc", "unoptimised", "key-b", "clang", "no-unwind-data", "musl"])
+def test_no_instruction_has_a_wrong_caller(guest, folder, build, registers):
+    program = compile_arm64(folder, "stacks/frames.c", cc=BUILDS[build], flags="-static")
+    done = guest.run(["step_unwind", registers, program], folder)
+    counts = json.loads(done.stdout)
+    print(counts)
+    assert counts["wrong"] == 0, done.stderr[:2000]
+    if registers == "all":
+        assert counts["whole"] > 2000 and counts["incomplete"] <= 0.01 * counts["whole"]
+
+
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("command, function", [
+    (["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all select i + 1 from n "
+      "where i < 100000) select count(*) from (select i from n order by i * 7919 % 10007)"],
+     "sqlite3_step"),
+    (["python3", "-S", "-c", "print(sum(len(str(i * i)) for i in range(300000)))"], "Py_BytesMain")],
+    ids=["sqlite3", "python3"])
+def test_a_program_of_debians(dwell, command, function, user):
+    dwell.record(*command, user=user)
+    check_whole(dwell)
+    rows = dwell.report("--by", "function", "--limit", "0")["rows"]
+    assert next(row for row in rows if row["name"] == function)["total_percent"] > 80
+
+
+def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder):
+    done = dwell.record(compile_arm64(folder, "hosts/hasty.c"), flags=["-F", "1000"], user=True)
+    assert done.stdout == "0 interrupted\n"
+
+
+@pytest.mark.parametrize("arguments", [[], ["altstack"]], ids=["own", "other"])
+def test_the_return_from_a_handler_is_not_taken_for_a_call(dwell, folder, arguments):
+    program = compile_arm64(folder, "hosts/interrupted.c")
+    assert dwell.record(program, *arguments, flags=["-F", "1000"], user=True).stdout == "0 failed\n"
+
+
+def test_long_reads_of_a_device_come_back_whole(dwell):
+    done = dwell.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=8", user=True)
+    assert done.stderr.startswith("8+0")
+
+
+def test_a_stop_that_overlaps_exec_costs_no_privilege(guest, folder):
+    compile_arm64(folder, "hosts/family.c")
+    guest.run(["sh", "-c", "cp family /tmp/privileged && chmod 4755 /tmp/privileged"], folder)
+    # Many arguments make exec slow, so that stops often fall inside it.
+    script = "a=$(yes 0 | head -5000); for i in $(seq 8); do /tmp/privileged identity $a; done"
+    done = guest.run(["dwell", "record", "-q", "--", "sh", "-c", script], folder, user=True)
+    assert done.stdout == "0\n" * 8
+
+
+def test_breakpoints_place_a_users_system_time(dwell, folder, perf_for_users):
+    assert check_lines(dwell, compile_arm64(folder, "mixed.c"), user=True)["sampler"] == "perf"
+    assert any(stack[-1] == "[system]" and "work_in_kernel" in stack and "read" in stack[-2]
+               for stack in dwell.folded("--state", "running"))
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_regions_are_counted_and_timed(dwell, folder, user):
+    program = compile_arm64(folder, "regions/timed.c", flags=f"-I{INCLUDE}")
+    truth = json.loads(dwell.record(program, "1000", user=user).stdout)
+    assert counts_of(dwell, "--state", "all") == {name: count for name, (count, _) in truth.items()}
+    rows = {row["name"]: row for row in dwell.report("--by", "region", "--state", "all")["rows"]}
+    assert rows["frame"]["total"] == pytest.approx(truth["frame"][1], rel=0.05)
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_allocations_have_their_lines(dwell, folder, user):
+    program = compile_arm64(folder, "heap.c", cc=BUILDS["key-a"])
+    check_truth(dwell, dwell.record(program, "SCENE", flags=["--memory"], user=user).stdout)
+    assert {stack[0] for stack in dwell.folded("--metric", "alloc-bytes")} == {"_start"}
+
+
+def test_doctor_names_the_sampler(guest, folder):
+    assert "perf" in guest.run(["dwell", "doctor"], folder).stdout
+    text = guest.run(["dwell", "doctor"], folder, user=True, status=None).stdout
+    print(text)
+    assert "ptrace" in text and "perf_event_paranoid" in text
+
+
+def test_the_static_recorder_is_named_on_the_host(dwell, folder):
+    desk = folder.with_name("desk")
+    desk.mkdir()
+    program = compile_arm64(desk, "odd_frames.c")
+    run(["aarch64-linux-gnu-strip", "-o", folder / program.name, program])
+    truth = json.loads(dwell.record(folder / program.name, recorder="dwell-recorder-aarch64",
+                                    user=True).stdout)
+    check_whole(dwell)
+    assert not any("sort_some" in stack for stack in dwell.folded())
+    dwell.run("symbolize", "--symbols", desk, "--symbols", SYSROOT, "profile.dwell")
+    found = {row["line"]: 100 * row["total"] / truth["timed_ns"]
+             for row in dwell.report("--by", "line", "--limit", "0")["rows"]
+             if (row["file"] or "").endswith("odd_frames.c")}
+    for line, expected in truth["lines"].items():
+        assert found[int(line)] == pytest.approx(expected, abs=5)
+
+
+def test_each_cpu_reads_the_others_profile_alike(dwell, guest, folder):
+    dwell.record(compile_arm64(folder, "stacks/shapes.c"), "signal")
+    shutil.copy(FIXTURES / "version-1.dwell", folder)
+    for profile, architecture in [("profile.dwell", "aarch64"), ("version-1.dwell", "x86_64")]:
+        assert dwell.info(profile)["architecture"] == architecture
+        words = ["report", "--format", "json", profile]
+        there = json.loads(guest.run(["dwell", *words], folder).stdout)
+        assert there["rows"] and there == json.loads(dwell.run(*words).stdout)
+
+
+@pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libsqlite3.so.0",
+                                  "ld-linux-aarch64.so.1"])
+def test_rows_agree_with_libdw(name):
+    path = next(SYSROOT.glob(f"**/lib/aarch64-linux-gnu/{name}"))
+    counts = json.loads(run([tool("compare_rows"), path]).stdout)
+    assert counts["rows"] > 1000 and counts["different"] == 0
