@@ -43,12 +43,25 @@ static bool step_to_call(const struct search *search, const struct unwind_mappin
     return !walk_step_by(caller, search->rule);
 }
 
+/* A rule that goes by the frame pointer would lead on from a callee's frame of any size. */
+static bool frame_size_fits(struct walk *walk) {
+    struct site *site = unwind_frame_site(walk->at);
+    uint64_t frame_pointer;
+    if (site->rule.kind != RULE_LINKED || site->rule.cfa_register != ARM64_FP ||
+        frame_read_register(&walk->frame, ARM64_FP, &frame_pointer))
+        return true;
+    struct prologue_distance distance = module_distance(walk->at.module, site, ARM64_FP);
+    return distance.slack_bytes ||
+           frame_pointer - distance.bytes == frame_stack_pointer(&walk->frame);
+}
+
 /* Steps on, and says whether the next frame's call can have made this one. */
 static enum unwind_end step_checked(struct walk *walk, bool needs_proof) {
     struct walk callee = *walk;
     struct callees callees;
     UNWIND_TRY(walk_step(walk));
     if (walk->frame.interrupted || !callee.at.module->source) return UNWIND_GOES_ON;
+    if (!frame_size_fits(walk)) return UNWIND_BAD_FRAME;
     callees_of_frame(walk, &callees);
     return (callees.is_open && !needs_proof) || callees_include(&callees, &callee)
                ? UNWIND_GOES_ON

@@ -206,7 +206,7 @@ def test_regions_are_counted_and_timed(dwell, folder, user):
 @pytest.mark.parametrize("user", USERS)
 def test_allocations_have_their_lines(dwell, folder, user):
     program = compile_arm64(folder, "heap.c", cc=BUILDS["key-a"])
-    check_truth(dwell, dwell.record(program, "SCENE", flags=["--memory"], user=user).stdout)
+    check_truth(dwell, dwell.record(program, "family", flags=["--memory"], user=user).stdout)
     assert {stack[0] for stack in dwell.folded("--metric", "alloc-bytes")} == {"_start"}
 
 
