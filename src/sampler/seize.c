@@ -1,26 +1,32 @@
 #include "sampler/seize.h"
 
 #include "base/clock.h"
+#include "sampler/system_calls.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 
 #define PATIENCE_NS (5 * MILLISECOND_NS)
 
 /* The kernel restarts this request after any handler, so the handler has to step over it. */
 static void give_up(int number, siginfo_t *info, void *context) {
-    static const uint8_t system_call[] = {0x0f, 0x05};
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    mcontext_t *saved = &((ucontext_t *)context)->uc_mcontext;
+#ifdef __aarch64__
+    unsigned long long *call = &saved->regs[8], *request = saved->regs, *result = request,
+                       *next = &saved->pc;
+#else
+    greg_t *call = &saved->gregs[REG_RAX], *request = &saved->gregs[REG_RDI], *result = call,
+           *next = &saved->gregs[REG_RIP];
+#endif
     (void)number, (void)info;
-    if (registers[REG_RAX] != SYS_ptrace || registers[REG_RDI] != PTRACE_SEIZE ||
-        memcmp((const void *)registers[REG_RIP], system_call, sizeof system_call) != 0)
+    if (*call != SYS_ptrace || *request != PTRACE_SEIZE ||
+        memcmp((const void *)*next, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES) != 0)
         return;
-    registers[REG_RIP] += sizeof system_call;
-    registers[REG_RAX] = -EINTR;
+    *next += SYSTEM_CALL_BYTES;
+    *result = -EINTR;
 }
 
 int seize_thread(pid_t tid, long options, bool traces_others) {
