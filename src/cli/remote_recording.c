@@ -13,8 +13,8 @@
 
 const struct command_option remote_recording_options[] = {
     {"host", 0, "SSH-TARGET", NULL,
-     "Record on this machine, such as pi@board, and name the frames here. The command, -p and "
-     "--cgroup are those of that machine"},
+     "Record over ssh on a device, such as pi@board, and name the frames here. The command, -p and "
+     "--cgroup are the device's"},
     {"ssh", 0, "COMMAND", NULL, "Log in with this in place of ssh, such as 'ssh -p 2222 -i key'"},
     {"ssh-timeout", 0, "TIME", NULL,
      "Give up a connection that has been silent this long (default 30s)"},
