@@ -102,8 +102,9 @@ static void account_unknown(struct ledger *ledger, uint64_t length_ns) {
     entry.time_ns = ledger->accounted_ns;
     entry.weight_ns = length_ns;
     VECTOR_PUSH(&ledger->waits, entry);
-    /* Any wait for a CPU meanwhile is in this entry already. */
-    ledger->has_run_delay = false;
+    /* Any wait for a CPU meanwhile is in this entry already. A sampler that polls leaves what it
+     * has lost out of the totals itself. */
+    if (!lost || ledger->book->exact_activity) ledger->has_run_delay = false;
 }
 
 static void account(struct ledger *ledger, uint64_t time_ns, bool ends) {

@@ -114,12 +114,11 @@ static void ptrace_settle(struct sampler *base) {
     struct ptrace_sampler *sampler = sampler_of(base);
     VECTOR_FOR_EACH (each, &sampler->threads) {
         struct polled_thread *thread = *each;
+        if (thread->pending) ptrace_visit_still_pending(sampler, thread);
         if (!thread->has_run) continue;
         thread->has_run = false;
-        struct event event = polled_event(thread, EVENT_RUN_DELAY, sampler->now_ns);
-        event.run_delay_ns = thread->schedstat.delay_ns;
-        event_send(sampler->sink, event);
-        proc_send_name(event.pid, event.tid, sampler->now_ns, sampler->sink);
+        event_send(sampler->sink, polled_run_delay(thread, sampler->now_ns));
+        proc_send_name(thread->process->pid, thread->tid, sampler->now_ns, sampler->sink);
     }
     if (sampler->lost_samples)
         event_send(sampler->sink,

@@ -27,6 +27,7 @@ struct polled_thread {
     uint64_t visited_ns;      /* All its time up to this is accounted for. */
     uint64_t counted_busy_ns; /* How much of the scheduler's totals that took. */
     uint64_t counted_run_ns;  /* And how much of their running time alone. */
+    uint64_t lost_delay_ns;   /* The waiting for a CPU that fell in lost time. */
     uint64_t counted_runs, released_ns;
     uint64_t blocked_ns;       /* When it was last known to be blocked. */
     uint64_t requested_ns;     /* Of the stop. */
@@ -73,6 +74,12 @@ static inline struct event polled_event(const struct polled_thread *thread, enum
     return (struct event){kind, time_ns, thread->process->pid, thread->tid};
 }
 
+static inline struct event polled_run_delay(const struct polled_thread *thread, uint64_t time_ns) {
+    struct event event = polled_event(thread, EVENT_RUN_DELAY, time_ns);
+    event.run_delay_ns = thread->schedstat.delay_ns - thread->lost_delay_ns;
+    return event;
+}
+
 /* ptrace_family.c: finds threads and processes as they come, and forgets them as they go. */
 void ptrace_family_begin(struct ptrace_sampler *sampler);
 void ptrace_family_scan(struct ptrace_sampler *sampler, bool thoroughly);
@@ -96,3 +103,5 @@ void ptrace_visit(struct ptrace_sampler *sampler, struct polled_thread *thread);
 void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_thread *thread);
 /* Takes the sample of a thread that did not stop at once, if it has by now. */
 void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *thread);
+/* Before the books are settled, which would count its wait for a CPU as running. */
+void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread);

@@ -68,6 +68,8 @@ static void lose_if_stalled(struct ptrace_sampler *sampler, struct polled_thread
     sampler->lost_samples += (until_ns - thread->visited_ns) / sampler->period_ns;
     set_activity(sampler, thread, ACTIVITY_LOST, thread->visited_ns);
     thread->visited_ns = until_ns;
+    thread->lost_delay_ns +=
+        excess_ns(thread->schedstat.delay_ns, thread->counted_busy_ns - thread->counted_run_ns);
     count_totals(thread);
 }
 
@@ -113,9 +115,7 @@ static void end(struct ptrace_sampler *sampler, struct polled_thread *thread) {
     uint64_t end_ns = guess_end_ns(sampler, thread);
     thread->gone = true;
     io_watch_read(&thread->files, polled_event(thread, EVENT_IO, sampler->now_ns), sampler->sink);
-    struct event delay = polled_event(thread, EVENT_RUN_DELAY, sampler->now_ns);
-    delay.run_delay_ns = thread->schedstat.delay_ns;
-    event_send(sampler->sink, delay);
+    event_send(sampler->sink, polled_run_delay(thread, sampler->now_ns));
     event_send(sampler->sink, polled_event(thread, EVENT_END, end_ns));
 }
 
@@ -376,6 +376,14 @@ void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *
     sampler->pending_count--;
     thread->active_ns = sampler->now_ns;
     if (state == STOP_HELD) sample_held(sampler, thread, true);
+}
+
+void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread) {
+    struct schedstat now;
+    if (thread->activity == ACTIVITY_RUNNING && sampler->now_ns > thread->requested_ns &&
+        !thread_files_read_schedstat(&thread->files, &now) &&
+        !has_run_since(&now, &thread->schedstat))
+        set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->requested_ns);
 }
 
 void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_thread *thread) {
