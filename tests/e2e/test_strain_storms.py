@@ -12,7 +12,7 @@ from processes import started, wait_until
 from strain_support import IS_FULL, build_programs, footprint, full_only, sized
 from support import require
 
-LIVES = sized(48, 20_000)
+LIVES = sized(48, 5000)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@
 #include "formats/merge.h"
 #include "fuzz/target.h"
 #include "profile/profile.h"
+#include "serve/viewer.h"
 #include "store/block.h"
 
 #include <glob.h>
@@ -64,6 +65,11 @@ static const char *const command_lines[] = {
     "diff @ + --by call",
     "diff @ @ --by region --format csv",
     "merge",
+    "api threads timeline?steps=9&lanes=t0,p0 stack?lane=t0&at=50%25",
+    "api tracks?steps=9 tracks?steps=5&from=40%25&to=60%25",
+    "api summary waits calls function?function=0 flame",
+    "api source?function=0 assembly?function=0 advice",
+    "api diff diff-flame",
 };
 
 static void put_block(struct buffer *file, struct cursor block) {
@@ -162,6 +168,18 @@ static void merge_and_check(const char *input, const char *other) {
     merge_free(merge);
 }
 
+static void ask_routes(const char *requests, const char *input, const char *other) {
+    CLEANUP(viewer_close) struct viewer viewer = {0};
+    struct error *error = viewer_open(&viewer, DIFF_AFTER, input);
+    if (!error && strstr(requests, "diff")) error = viewer_open(&viewer, DIFF_BEFORE, other);
+    for (struct cursor rest = cursor_over(requests, strlen(requests));
+         !error && cursor_left(&rest);)
+        fuzz_ask(&viewer, fuzz_take_part(&rest, " "));
+    error_free(error);
+}
+
+/* Whether a command has an answer depends on the profile, so the seeds are checked as they are
+ * made. */
 static bool run(const uint8_t *bytes, size_t size) {
     static struct fuzz_file other;
     if (!*other.path) other = fuzz_profile_new(0);
@@ -169,8 +187,9 @@ static bool run(const uint8_t *bytes, size_t size) {
     const char *line = command_lines[cursor_u8(&input) % ARRAY_LENGTH(command_lines)];
     CLEANUP(fuzz_file_close) struct fuzz_file file = pack(input);
     if (!strcmp(line, "merge")) merge_and_check(file.path, other.path);
+    else if (!strncmp(line, "api ", 4)) ask_routes(line + 4, file.path, other.path);
     else run_command_line(line, file.path, other.path);
-    return ending_of(file.path) == STORE_ENDING_FINISHED;
+    return true;
 }
 
 /* With every `step`th command. */
@@ -179,6 +198,9 @@ static void add_profile(struct fuzz_seeds *seeds, const char *path, size_t first
     FUZZ_REQUIRE(!file_read(path, SIZE_MAX, &file));
     buffer_put_u8(&plain, 0);
     unpack(cursor_over(file.data, file.size), &plain);
+    CLEANUP(fuzz_file_close)
+    struct fuzz_file packed = pack(cursor_over(plain.data + 1, plain.size - 1));
+    FUZZ_REQUIRE(ending_of(packed.path) == STORE_ENDING_FINISHED);
     for (size_t command = first; command < ARRAY_LENGTH(command_lines); command += step) {
         plain.data[0] = (uint8_t)command;
         seeds->add(seeds, plain.data, plain.size);
@@ -194,11 +216,11 @@ static void seed(struct fuzz_seeds *seeds) {
     }
     CLEANUP(globfree) glob_t paths = {0};
     if (recordings) glob(recordings, 0, NULL, &paths);
-    for (size_t i = 0; i < paths.gl_pathc; i++) add_profile(seeds, paths.gl_pathv[i], 0, 1);
+    for (size_t i = 0; i < paths.gl_pathc; i++) add_profile(seeds, paths.gl_pathv[i], i % 3, 3);
     CLEANUP(buffer_free) struct buffer whole = {0};
     buffer_put_u8(&whole, 0);
     FUZZ_REQUIRE(!file_read(FIXTURES "/version-1.dwell", SIZE_MAX, &whole));
     seeds->add(seeds, whole.data, whole.size);
 }
 
-const struct fuzz_target profile_target = {"profile", run, seed};
+const struct fuzz_target profile_target = {"profile", run, seed, .has_varints = true};

@@ -16,7 +16,7 @@ static const struct profile *profile_at(size_t which) {
     return *profile;
 }
 
-static bool ask(struct viewer *viewer, struct cursor line) {
+bool fuzz_ask(struct viewer *viewer, struct cursor line) {
     AUTO_FREE char *name = fuzz_text(fuzz_take_part(&line, "?"));
     AUTO_FREE char *query = fuzz_text(line);
     json_t *answer;
@@ -38,7 +38,7 @@ static bool run(const uint8_t *bytes, size_t size) {
         viewer_borrow(&viewer, DIFF_BEFORE, "before", profile_at(choice / FUZZ_PROFILE_COUNT));
     bool is_taken = true;
     for (int i = 0; i < MOST_REQUESTS && cursor_left(&input); i++)
-        is_taken &= ask(&viewer, fuzz_take_part(&input, "\n"));
+        is_taken &= fuzz_ask(&viewer, fuzz_take_part(&input, "\n"));
     return is_taken;
 }
 

@@ -17,6 +17,7 @@ struct fuzz_target {
      */
     bool (*run)(const uint8_t *bytes, size_t size);
     void (*seed)(struct fuzz_seeds *seeds);
+    bool has_varints;
 };
 
 extern const struct fuzz_target profile_target, routes_target, unwind_target, elf_target;
@@ -56,3 +57,7 @@ void fuzz_file_close(struct fuzz_file *file);
 /* profiles.c: small profiles that between them have every kind of record. */
 enum { FUZZ_PROFILE_COUNT = 4 };
 struct fuzz_file fuzz_profile_new(size_t which);
+
+/* routes_target.c: answers ROUTE?QUERY, and checks the answer's form. False if it is refused. */
+struct viewer;
+bool fuzz_ask(struct viewer *viewer, struct cursor line);

@@ -145,4 +145,4 @@ static void seed(struct fuzz_seeds *seeds) {
     ADD("", "", DEBUG_FRAME);
 }
 
-const struct fuzz_target unwind_target = {"unwind", run, seed};
+const struct fuzz_target unwind_target = {"unwind", run, seed, .has_varints = true};

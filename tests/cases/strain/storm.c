@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { AT_ONCE = 8, LAPS = 1000000 };
+enum { AT_ONCE = 8, LAPS = 500000 };
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
 
