@@ -93,6 +93,25 @@ def test_the_recorder_is_killed_at_random_moments(dwell, steady, sampler):
     print(f"\n{sampler[1]}: {kills} kills, and {early} before the recording began")
 
 
+@full_only
+@pytest.mark.parametrize("seed", range(30))
+def test_the_program_scribbles_on_what_it_shares(dwell, steady, seed):
+    with recording(dwell, steady, MEMORY + COUNT, attach=False) as (recorder, program):
+        ask(program)
+        # Stopped, the recorder finds records unread as well as counters.
+        if seed % 2:
+            stop(recorder, signal.SIGSTOP)
+            time.sleep(0.02)
+        send(program, f"scribble {seed}")
+        time.sleep(0.05)
+        recorder.send_signal(signal.SIGCONT)
+        # The program may crash of it, and its status is passed on.
+        assert recorder.wait(60) >= 0
+    assert dwell.info()["ending"] == "finished"
+    for by in ("region", "call"):
+        dwell.run("report", "--by", by)
+
+
 def stop(recorder, number):
     recorder.send_signal(number)
     wait_until(lambda: all(status["State"][0] == "T" for status in thread_statuses(recorder.pid)),

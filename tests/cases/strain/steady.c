@@ -1,6 +1,8 @@
 /* Does a little of all that a recorder can hook, in two threads, and checks its own results. It
  * answers each line of input with its pid, once both threads have done two more laps. After the line
- * "everything" it also forks, calls exec and loads ./left.so first. Exits with 0 at the end of input. */
+ * "everything" it also forks, calls exec and loads ./left.so first. "scribble SEED" has it write at
+ * random into the memory that it shares, as a wild pointer might, and end. Exits with 0 at the end
+ * of input. */
 #include "truth.h"
 
 #include <dlfcn.h>
@@ -8,6 +10,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,11 +56,30 @@ static void do_everything(void) {
     dlclose(plugin);
 }
 
+/* Only words that are in use, since most of that memory is not. */
+static void scribble(unsigned seed) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (char line[512]; fgets(line, sizeof line, maps);) {
+        unsigned long start, end;
+        if (!strstr(line, " rw-s ") || sscanf(line, "%lx-%lx", &start, &end) != 2) continue;
+        for (; start < end; start += 4096) {
+            unsigned char is_resident = 0;
+            mincore((void *)start, 1, &is_resident);
+            for (int tries = is_resident & 1 ? 40 : 0; tries; tries--) {
+                unsigned *word = (unsigned *)start + rand_r(&seed) % 1024;
+                if (*word) *word = rand_r(&seed) % 2 ? -1U >> rand_r(&seed) % 32 : *word + 8;
+            }
+        }
+    }
+    _exit(0);
+}
+
 int main(void) {
     pthread_t thread;
     for (int i = 0; i < WORKERS; i++) REQUIRE(!pthread_create(&thread, NULL, work, &laps[i]));
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         if (!strcmp(line, "everything\n")) do_everything();
+        if (!strncmp(line, "scribble ", 9)) scribble(atoi(line + 9));
         for (int i = 0; i < WORKERS; i++)
             for (long wanted = laps[i] + 2; laps[i] < wanted;) usleep(1000);
         printf("%d\n", getpid());
