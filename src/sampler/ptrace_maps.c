@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 
 #define TRUST_FOR_NS (20 * MILLISECOND_NS)
+#define UNSTEADY_AFTER_CHANGE_NS (100 * MILLISECOND_NS)
+#define UNSTEADY_AFTER_UNMAPPING_NS SECOND_NS
 
 static uint64_t digest_of(const struct proc_maps *maps) {
     struct random mixer = {1};
@@ -27,6 +29,9 @@ bool ptrace_maps_read(struct ptrace_sampler *sampler, struct polled_thread *thre
     bool changed = digest != process->maps_digest;
     process->maps_digest = digest;
     process->maps_trusted_until_ns = changed ? 0 : sampler->now_ns + TRUST_FOR_NS;
+    if (changed)
+        process->maps_unsteady_until_ns =
+            MAX(process->maps_unsteady_until_ns, sampler->now_ns + UNSTEADY_AFTER_CHANGE_NS);
     return changed;
 }
 
@@ -56,15 +61,20 @@ static bool still_holds(pid_t tid, const struct event_map *map) {
 
 bool ptrace_maps_are_in_doubt(const struct ptrace_sampler *sampler,
                               const struct polled_thread *thread, const struct stack_walk *walk) {
-    const struct polled_process *process = thread->process;
-    if (!walk->complete && clock_now_ns() > process->maps_trusted_until_ns) return true;
+    struct polled_process *process = thread->process;
+    bool is_unsteady = ptrace_maps_are_unsteady(sampler, process);
+    if (!walk->complete && (is_unsteady || clock_now_ns() > process->maps_trusted_until_ns))
+        return true;
     VECTOR_FOR_EACH (mapping, &process->maps.mappings) {
         bool used = false;
         for (size_t i = 0; mapping->executable && i < walk->count && !used; i++)
             used = walk->code_addresses[i] - mapping->map.start <
                    mapping->map.end - mapping->map.start;
-        if (!used || mapping->checked_ns == sampler->now_ns) continue;
-        if (!still_holds(thread->tid, &mapping->map)) return true;
+        if (!used || (mapping->checked_ns == sampler->now_ns && !is_unsteady)) continue;
+        if (!still_holds(thread->tid, &mapping->map)) {
+            process->maps_unsteady_until_ns = sampler->now_ns + UNSTEADY_AFTER_UNMAPPING_NS;
+            return true;
+        }
         mapping->checked_ns = sampler->now_ns;
     }
     return false;

@@ -17,6 +17,7 @@ struct polled_process {
     struct proc_maps maps;
     uint64_t maps_digest;
     uint64_t maps_trusted_until_ns; /* A walk that fails is no reason to read them again before. */
+    uint64_t maps_unsteady_until_ns;
 };
 
 struct polled_thread {
@@ -96,6 +97,13 @@ void ptrace_maps_send(struct ptrace_sampler *sampler, struct polled_thread *thre
 void ptrace_maps_refresh(struct ptrace_sampler *sampler, struct polled_thread *thread);
 bool ptrace_maps_are_in_doubt(const struct ptrace_sampler *sampler,
                               const struct polled_thread *thread, const struct stack_walk *walk);
+
+/* Whether its code has lately been mapped or unmapped. A thread of such a process could, as soon
+ * as it is let go, put back the library that dwell wrongly believed it to be in. */
+static inline bool ptrace_maps_are_unsteady(const struct ptrace_sampler *sampler,
+                                            const struct polled_process *process) {
+    return sampler->now_ns < process->maps_unsteady_until_ns;
+}
 
 /* ptrace_visit.c: samples one thread. */
 void ptrace_visit(struct ptrace_sampler *sampler, struct polled_thread *thread);

@@ -145,14 +145,15 @@ static enum trust check_maps(struct visit *visit, const struct stack_walk *walk)
 
 static enum trust release(struct event_stack *stack, const struct stack_walk *walk) {
     struct visit *visit = CONTAINER_OF(stack, struct visit, stack);
-
+    bool checks_first = ptrace_maps_are_unsteady(visit->sampler, visit->thread->process);
+    enum trust trust = checks_first ? check_maps(visit, walk) : TRUST_NONE;
     uint64_t now_ns = clock_now_ns();
     if (now_ns < visit->held_ns + STALL_NS) visit->thread->visited_ns = now_ns;
     stop_release(&visit->thread->stop);
     visit->thread->released_ns = now_ns;
     /* The time that it takes to finish a call for the thread is the thread's. */
     visit->thread->visited_ns += visit->thread->stop.finished_ns;
-    return check_maps(visit, walk);
+    return checks_first ? trust : check_maps(visit, walk);
 }
 
 /* A timed wait may end a little early to share an interrupt with the recorder's own timer. The

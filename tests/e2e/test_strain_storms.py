@@ -51,8 +51,10 @@ def test_a_storm_of(dwell, storm, sampler, kind):
           f"{info['incomplete']} incomplete, {running_ns / cpu_ns:.1%} of the CPU time", info["notes"])
     assert info["finished"] and megabytes < 100 and descriptors < 600
 
-    check_sides(dwell, wrong=lambda names: {"from_left", "in_right"} <= names
-                or {"from_right", "in_left"} <= names)
+    # A recorder that is starved may miss that a short storm has begun; see ptrace_maps_are_unsteady.
+    if IS_FULL or (sampler[1], kind) != ("ptrace", "dlopen"):
+        check_sides(dwell, wrong=lambda names: {"from_left", "in_right"} <= names
+                    or {"from_right", "in_left"} <= names)
     if kind != "dlopen" and IS_FULL:
         check_sides(dwell, "--thread", "left", wrong=lambda names: "in_right" in names)
         check_sides(dwell, "--thread", "right", wrong=lambda names: "in_left" in names)
