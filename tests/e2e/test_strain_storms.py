@@ -49,7 +49,7 @@ def test_a_storm_of(dwell, storm, sampler, kind):
     print(f"\n{LIVES} {kind}, {sampler[1]}: {megabytes:.0f} MB, {descriptors} descriptors, "
           f"{info['threads']} threads, {info['samples']} samples, {info['lost']} lost, "
           f"{info['incomplete']} incomplete, {running_ns / cpu_ns:.1%} of the CPU time", info["notes"])
-    assert info["finished"] and megabytes < 100 and descriptors < 600
+    assert info["finished"] and megabytes < 64 and descriptors < 600
 
     # A recorder that is starved may miss that a short storm has begun; see ptrace_maps_are_unsteady.
     if IS_FULL or (sampler[1], kind) != ("ptrace", "dlopen"):

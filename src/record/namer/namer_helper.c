@@ -23,10 +23,14 @@
 enum { FLUSH_BYTES = 64 << 10, IDLE_POLL_MS = 250 };
 /* The debug file, then the one that it shares with others. */
 enum { MAX_DOWNLOADS = 2 };
+/* A build or a test suite runs thousands of files once each. */
+enum { MAX_OPEN_IMAGES = 256 };
 
 struct image_work {
     bool is_open, is_downloading, has_told_problem;
-    bool lacks_code; /* Its file is a debug file. */
+    bool lacks_code;   /* Its file is a debug file. */
+    bool is_set_aside; /* Its symbols were closed to save memory. */
+    uint64_t used_at;  /* In the helper's steps. */
     struct symbols *symbols;
     struct marks *marks; /* NULL if it has none. */
     struct namer_jit *jit;
@@ -43,6 +47,7 @@ struct helper {
     int requests, answers;
     struct buffer out;
     VECTOR(struct image_work) images;
+    VECTOR(uint32_t) open_images; /* Those that have symbols. */
     struct kernel_symbols *kernel;
     struct namer_downloads *downloads; /* NULL if no server is set. */
     struct symbol_folders *folders;    /* NULL if none is given. */
@@ -123,10 +128,31 @@ static enum store_naming naming_of(const struct symbols *symbols) {
     return namings[symbols_detail(symbols)];
 }
 
+/* Counts an image as open, in place of the one that was used longest ago if they are too many. */
+static void make_room(struct helper *helper, uint32_t id) {
+    struct image_work *images = helper->images.items;
+    uint32_t *oldest = helper->open_images.items;
+    images[id].used_at = helper->progress->steps;
+    VECTOR_FOR_EACH (open, &helper->open_images) {
+        if (*open == id) return;
+        if (images[*open].used_at < images[*oldest].used_at) oldest = open;
+    }
+    if (helper->open_images.count < MAX_OPEN_IMAGES) {
+        VECTOR_PUSH(&helper->open_images, id);
+        return;
+    }
+    marks_close(TAKE(images[*oldest].marks));
+    symbols_close(TAKE(images[*oldest].symbols));
+    images[*oldest].is_set_aside = true;
+    *oldest = id;
+}
+
 static enum store_naming open_elf(struct helper *helper, uint32_t id) {
     struct namer_image *image = &helper->catalog->images.items[id];
     struct image_work *work = &helper->images.items[id];
     if (!check_unchanged(helper, id)) return STORE_NAMING_NOTHING;
+    make_room(helper, id);
+    work->is_set_aside = false;
     mapped_elf_parse(&image->file);
     struct debug_search search = {image->found_path && *image->path != '[' ? image->found_path
                                                                            : image->path,
@@ -301,6 +327,8 @@ static void ask(struct helper *helper, const struct namer_question *question) {
         return;
     }
     announce(helper, NAMER_READING, id);
+    if (work->is_set_aside) open_elf(helper, id);
+    work->used_at = helper->progress->steps;
     if (question->is_variable) return answer_for_variable(helper, question);
     if (question->wants_code) return answer_with_code(helper, question);
     if (question->place_size) return answer_for_place(helper, question);
