@@ -103,7 +103,7 @@ test-arm64:
 		virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p
 	@$(call build,build,-DDWELL_TESTS=ON,dwell compare_rows)
 	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDWELL_TESTS=ON,all)
-	$(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_arm64.py $(ARGS)
+	$(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_arm64*.py $(ARGS)
 
 lint: lint-style lint-web lint-warnings lint-tidy
 
