@@ -33,6 +33,13 @@ bool mapped_elf_parse(struct mapped_elf *file) {
     return file->elf;
 }
 
+void mapped_elf_rest(struct mapped_elf *file) {
+    elf_end(file->elf);
+    file->elf = NULL;
+    /* This also undoes what libelf wrote into the headers. */
+    madvise(file->bytes, file->size, MADV_DONTNEED);
+}
+
 void mapped_elf_free(struct mapped_elf *file) {
     elf_end(file->elf);
     if (file->bytes) munmap(file->bytes, file->size);

@@ -19,4 +19,6 @@ int mapped_elf_map(struct mapped_elf *file, int descriptor);
 bool mapped_elf_allocate(struct mapped_elf *file, size_t size);
 /* False if the bytes are not ELF. */
 bool mapped_elf_parse(struct mapped_elf *file);
+/* Gives back the memory of parsing a file from mapped_elf_map, which can then be parsed again. */
+void mapped_elf_rest(struct mapped_elf *file);
 void mapped_elf_free(struct mapped_elf *file);

@@ -143,6 +143,7 @@ static void make_room(struct helper *helper, uint32_t id) {
     }
     marks_close(TAKE(images[*oldest].marks));
     symbols_close(TAKE(images[*oldest].symbols));
+    mapped_elf_rest(&helper->catalog->images.items[*oldest].file);
     images[*oldest].is_set_aside = true;
     *oldest = id;
 }
