@@ -177,7 +177,7 @@ struct error *advice_list_new(const struct weights *weights, struct advice_list 
     *list = (struct advice_list){weights};
     const struct profile_metric *metric = weights->selection->metric;
     const char *format = imported_format(weights_profile(weights));
-    if (format && strcmp(metric->unit, "ns") != 0 && !strstr(metric->name, "cycles") &&
+    if (format && metric && strcmp(metric->unit, "ns") != 0 && !strstr(metric->name, "cycles") &&
         !strstr(metric->name, "clock")) {
         VECTOR_PUSH(&list->caveats,
                     memory_format("Advice is about time, and %s, from %s, is not known to be that.",

@@ -63,7 +63,8 @@ def test_a_storm_of(dwell, storm, sampler, kind):
     if not IS_FULL:
         return
     callers = dwell.report("--by", "function", "--state", "running", "--focus", "from_*")["rows"]
-    assert sum(row["self_percent"] for row in callers if row["name"].startswith("in_")) > 90
+    assert sum(row["self_percent"] for row in callers if row["name"].startswith("in_")) > 90, (
+        callers[:8])
     owned_up = info["lost_ns"] or any("CPU time" in note for note in info["notes"])
     assert running_ns > 0.9 * cpu_ns or owned_up
     assert running_ns < 1.2 * cpu_ns
