@@ -52,10 +52,12 @@ void perf_deep_note_depth(struct perf_sampler *perf, struct perf_thread *thread,
     uint64_t copy_bytes = perf->events.stack_copy_bytes;
     if (bytes > copy_bytes / 4) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_DEPTH);
     if (bytes <= (deep->until_ns ? copy_bytes / 2 : copy_bytes / 4 * 3)) return;
-    bool grows = bytes > deep->most_bytes + GROWTH_BYTES;
-    if (grows) deep->most_bytes = bytes;
-    if (MAX(bytes, deep->most_bytes) + PERF_COPY_MARGIN_BYTES >= copy_bytes)
-        enter(perf, thread, DEEP_FOR_NS);
+    /* Across a switch of stacks the distance can be anything. */
+    bool grows = MIN(bytes, copy_bytes) > deep->most_bytes + GROWTH_BYTES;
+    if (grows) deep->most_bytes = MIN(bytes, copy_bytes);
+    bool has_overrun = deep->most_bytes + PERF_COPY_MARGIN_BYTES + GROWTH_BYTES >= copy_bytes;
+    if (has_overrun) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_OVERRUN);
+    if (has_overrun) enter(perf, thread, DEEP_FOR_NS);
     else if (grows) enter(perf, thread, GROWING_FOR_NS);
 }
 

@@ -24,8 +24,8 @@ static void stir_for(struct perf_pace *pace, uint64_t now_ns, uint64_t length_ns
 
 void perf_pace_stir(struct perf_pace *pace, uint64_t now_ns, enum perf_stir reason) {
     static const uint64_t lengths_ms[] = {
-        [PERF_STIR_START] = 300,  [PERF_STIR_WAIT] = 50,    [PERF_STIR_IO] = 200,
-        [PERF_STIR_DEPTH] = 1000, [PERF_STIR_LOSS] = 10000,
+        [PERF_STIR_START] = 300,  [PERF_STIR_WAIT] = 50,        [PERF_STIR_IO] = 200,
+        [PERF_STIR_DEPTH] = 1000, [PERF_STIR_OVERRUN] = 600000, [PERF_STIR_LOSS] = 10000,
     };
     stir_for(pace, now_ns, lengths_ms[reason] * MILLISECOND_NS);
 }

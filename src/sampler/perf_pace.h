@@ -16,7 +16,8 @@ enum perf_stir {
     PERF_STIR_START, /* Of the run, or after a pause. */
     PERF_STIR_WAIT,
     PERF_STIR_IO,
-    PERF_STIR_DEPTH, /* A stack that may be about to outgrow the kernel's copy. */
+    PERF_STIR_DEPTH,   /* A stack that may be about to outgrow the kernel's copy. */
+    PERF_STIR_OVERRUN, /* One that has. The later that is noticed, the more stacks are cut. */
     PERF_STIR_LOSS,
 };
 
