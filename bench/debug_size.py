@@ -15,7 +15,7 @@ MEGABYTE = 1e6
 DEBUG_BYTES = 500e6
 PROGRAM = "./large"
 # The compiler, and what the linker is told.
-BUILDS = {
+BUILDS: dict[str, tuple[str, list[str]]] = {
     "large-gcc": ("gcc", []),
     "large-clang": ("clang", []),
     "large-gcc-no-aranges": ("gcc", []),
