@@ -57,7 +57,8 @@ def footprint(recorder):
 
 def read_answer(process, seconds=30):
     """The next line that the process writes, "" at the end, or None if it takes too long."""
-    return process.stdout.readline() if select.select([process.stdout], [], [], seconds)[0] else None
+    is_ready = select.select([process.stdout], [], [], seconds)[0]
+    return process.stdout.readline() if is_ready else None
 
 
 def send(process, line):

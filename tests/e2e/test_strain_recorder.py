@@ -39,7 +39,8 @@ def recording(dwell, steady, flags, attach):
         pytest.skip("Yama forbids attaching")
     with started([*AS_USER, steady], cwd=steady.parent) as program:
         # A signal from a terminal cannot stop a group whose parent is in another session.
-        with subprocess.Popen([*record, "-p", str(ask(program))], preexec_fn=os.setpgrp) as recorder:
+        command = [*record, "-p", str(ask(program))]
+        with subprocess.Popen(command, preexec_fn=os.setpgrp) as recorder:
             try:
                 yield recorder, program
             finally:

@@ -21,7 +21,7 @@ def storm(module_folder):
 
 
 def weather(dwell, storm, sampler, kind):
-    """Records a storm with few descriptors to spare. Returns its CPU time and the peak footprint."""
+    """Records a storm with few descriptors to spare. Returns its CPU time and peak footprint."""
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     command = dwell.command("record", "-q", "-o", dwell.folder / "profile.dwell", *sampler,
@@ -48,10 +48,11 @@ def test_a_storm_of(dwell, storm, sampler, kind):
     running_ns = dwell.report("--state", "running")["total"]
     print(f"\n{LIVES} {kind}, {sampler[1]}: {megabytes:.0f} MB, {descriptors} descriptors, "
           f"{info['threads']} threads, {info['samples']} samples, {info['lost']} lost, "
-          f"{info['incomplete']} incomplete, {running_ns / cpu_ns:.1%} of the CPU time", info["notes"])
+          f"{info['incomplete']} incomplete, {running_ns / cpu_ns:.1%} of the CPU time",
+          info["notes"])
     assert info["finished"] and megabytes < 64 and descriptors < 600
 
-    # A recorder that is starved may miss that a short storm has begun; see ptrace_maps_are_unsteady.
+    # A starved recorder may miss that a short storm has begun; see ptrace_maps_are_unsteady.
     if IS_FULL or (sampler[1], kind) != ("ptrace", "dlopen"):
         check_sides(dwell, wrong=lambda names: {"from_left", "in_right"} <= names
                     or {"from_right", "in_left"} <= names)

@@ -20,7 +20,7 @@
 
 enum { MOST_WORDS = 16 };
 
-/* `@` is the input, and `+` another profile. */
+/* `@` is the input, and `+` another profile. Add to the end: kept inputs choose by place. */
 static const char *const command_lines[] = {
     "report @",
     "report @ --by function --sort self --format json --state all",

@@ -57,7 +57,8 @@ def fuzz(program, target, folder, seconds):
     edges = re.findall(r" cov: (\d+)", text) or [0]
     minutes = (usage.ru_utime + usage.ru_stime) / 60
     verdict = f"FAILED: see {log}" if status else "held"
-    return f"{target:12} {int(runs[-1]):>12,} {minutes:>12.1f} {edges[-1]:>7}  {verdict}", not status
+    row = f"{target:12} {int(runs[-1]):>12,} {minutes:>12.1f} {edges[-1]:>7}  {verdict}"
+    return row, not status
 
 
 def main():
