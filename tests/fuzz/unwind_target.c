@@ -131,18 +131,37 @@ static bool run(const uint8_t *bytes, size_t size) {
 #define DEBUG_FRAME                                                                                \
     "\x0e\0\0\0" "\xff\xff\xff\xff" "\1\0" CIE_FIELDS CIE_RULES                                    \
     "\x23\0\0\0" "\0\0\0\0" "\x10\x10\0\0\0\0\0\0" "\x0f\0\0\0\0\0\0\0" OUTER_RULES
-#define ADD(frames, header, debug_frames)                                                          \
+
+/* The same for ARM64. `leaf` makes a system call, in which the link register is unknown. */
+#define ARM64_CODE                                                                                 \
+    "\4\0\0\x94" "\0\0\x20\xd4" "\x1f\x20\3\xd5" "\x1f\x20\3\xd5"                                  \
+    "\xfd\x7b\xbf\xa9" "\xfd\3\0\x91" "\3\0\0\x94" "\xfd\x7b\xc1\xa8" "\xc0\3\x5f\xd6"             \
+    "\1\0\0\xd4" "\xc0\3\x5f\xd6"
+#define ARM64_STACK "\0\0" "\1\4"
+#define ARM64_RUNNING "\1\x28" "\2\0" "\2" "\x1e\1\x1c" "\x1d\2\0" ARM64_STACK
+#define ARM64_BLOCKED "\1\x28" "\2\0" "\0" ARM64_STACK
+#define ARM64_EH_FRAME                                                                             \
+    "\x10\0\0\0" "\0\0\0\0" "\1zR\0" "\4\x78\x1e" "\1\3" "\x0c\x1f\0"                              \
+    "\x1c\0\0\0" "\x18\0\0\0" "\x10\x10\0\0" "\x14\0\0\0" "\0"                                     \
+    "\x41\x0e\x10\x9d\2\x9e\1\x43\xde\xdd\x0e\0\0\0\0"                                             \
+    "\x10\0\0\0" "\x38\0\0\0" "\x24\x10\0\0" "\x08\0\0\0" "\0" "\0\0\0"
+
+#define ADD(cpu, frames, header, debug_frames, code, words)                                        \
     do {                                                                                           \
-        static const char bytes[] = "\0" "\1\0" frames FUZZ_SEPARATOR header FUZZ_SEPARATOR        \
-            debug_frames FUZZ_SEPARATOR X86_64_CODE FUZZ_SEPARATOR X86_64_WORDS;                   \
+        char bytes[] = "?" "\1\0" frames FUZZ_SEPARATOR header FUZZ_SEPARATOR                      \
+            debug_frames FUZZ_SEPARATOR code FUZZ_SEPARATOR words;                                 \
+        bytes[0] = cpu;                                                                            \
         seeds->add(seeds, bytes, sizeof bytes - 1);                                                \
     } while (0)
 // clang-format on
 
 static void seed(struct fuzz_seeds *seeds) {
-    ADD(EH_FRAME, EH_FRAME_HEADER, "");
-    ADD(EH_FRAME, "", "");
-    ADD("", "", DEBUG_FRAME);
+    ADD(CPU_X86_64, EH_FRAME, EH_FRAME_HEADER, "", X86_64_CODE, X86_64_WORDS);
+    ADD(CPU_X86_64, EH_FRAME, "", "", X86_64_CODE, X86_64_WORDS);
+    ADD(CPU_X86_64, "", "", DEBUG_FRAME, X86_64_CODE, X86_64_WORDS);
+    ADD(CPU_ARM64, ARM64_EH_FRAME, "", "", ARM64_CODE, ARM64_RUNNING);
+    ADD(CPU_ARM64, ARM64_EH_FRAME, "", "", ARM64_CODE, ARM64_BLOCKED);
+    ADD(CPU_ARM64, "", "", "", ARM64_CODE, ARM64_RUNNING);
 }
 
 const struct fuzz_target unwind_target = {"unwind", run, seed, .has_varints = true};
