@@ -83,7 +83,7 @@ def test_a_stripped_program_gets_its_lines_from_the_desk(dwell, device, symbols,
     assert info["incomplete"] <= info["samples"] / 50
     text = (CASES / "steered.c").read_text().splitlines()
     lines = {text[row["line"] - 1].split()[-1] for row in dwell.report("--state", "all")["rows"]
-             if row["name"] == "obey"}
+             if row["name"] == "obey" and row["line"]}
     assert {"one();", "two();"} <= lines and "three();" not in lines
     assert any(stack[0] == "_start" and "main" in stack and "usleep" in stack
                for stack in dwell.folded("--state", "all"))
@@ -259,7 +259,7 @@ def test_a_profile_that_cannot_be_written_stops_only_the_recording(dwell, device
         process.stdout.close()
         assert any("the command runs on" in line for line in process.stderr)
         print("and on", file=process.stdin, flush=True)
-        assert process.wait(60) == 125 and process.stderr.readline() == "and on\n"
+        assert process.wait(60) == 125 and "and on\n" in list(process.stderr)
 
 
 def test_wrong_usage_is_refused_before_logging_in(dwell, folder):

@@ -13,7 +13,8 @@ static int record(const struct arguments *arguments, const struct session_relay 
     struct error *error = record_plan_read(arguments, &plan);
     if (error) return command_fail_usage(arguments, error);
     plan.options.relay = relay;
-    if (relay) plan.options.output = "the profile";
+    /* As in "sampling is complete". Whether the file is, only the desk knows. */
+    if (relay) plan.options.output = "sampling";
     struct session_result result;
     error = session_record(&plan.options, &result);
     AUTO_FREE char *path = result.path;
