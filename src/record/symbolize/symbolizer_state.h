@@ -78,29 +78,29 @@ static inline const char *symbolizer_keep(struct symbolizer *symbolizer, const c
 /* A recorder on a device leaves symbols as they are. */
 const char *symbolizer_demangle(struct symbolizer *symbolizer, const char *symbol);
 
-/* These take the symbolizer as their context. */
-void symbolizer_take_old_frames(void *context, uint32_t location, const struct store_frame *frames,
+/* These take the symbolizer as their context. `id` is a location, or for code an image. */
+void symbolizer_take_old_frames(void *context, uint32_t id, const struct store_frame *frames,
                                 size_t count);
-void symbolizer_take_new_frames(void *context, uint32_t location, const struct store_frame *frames,
+void symbolizer_take_new_frames(void *context, uint32_t id, const struct store_frame *frames,
                                 size_t count);
-void symbolizer_take_old_code(void *context, uint32_t image, const struct store_code *code);
+void symbolizer_take_old_code(void *context, uint32_t id, const struct store_code *code);
 void symbolizer_take_new_code(void *context, const struct store_location *location,
                               const struct store_code *code);
 
 /* Given the frame of a marker, whether it is a lock with no name. If so, it is queued. */
-bool symbolizer_hold_lock(struct symbolizer *symbolizer, uint32_t location,
+bool symbolizer_hold_lock(struct symbolizer *symbolizer, uint32_t id,
                           const struct store_frame *frame);
 void symbolizer_ask_for_locks(struct symbolizer *symbolizer);
 /* `variable` is NULL if none was found. */
-void symbolizer_write_lock(struct symbolizer *symbolizer, uint32_t location, const char *variable);
+void symbolizer_write_lock(struct symbolizer *symbolizer, uint32_t id, const char *variable);
 
 /* Asks for the code that the input has of an image, and for what is hot there. */
-void symbolizer_ask_for_code(struct symbolizer *symbolizer, uint32_t image);
+void symbolizer_ask_for_code(struct symbolizer *symbolizer, uint32_t id);
 /* Finds the functions that have become hot. */
 void symbolizer_review_code(struct symbolizer *symbolizer, bool wholly);
 /* These write what is still held back, for want of an answer. */
 void symbolizer_release_frames(struct symbolizer *symbolizer);
-void symbolizer_release_code(struct symbolizer *symbolizer, uint32_t image);
+void symbolizer_release_code(struct symbolizer *symbolizer, uint32_t id);
 
 /* The reader's visitor, and the namer's listener. */
 extern const struct store_visitor symbolizer_visitor;
