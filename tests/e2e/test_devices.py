@@ -12,7 +12,7 @@ import pytest
 from device_support import RECORDER, ssh_device
 from live_support import Shell, children_of, eventually, state_of
 from processes import is_left_alone, started, thread_statuses, wait_for_samples, wait_until
-from support import AS_USER, BUILD, CASES, compile_program, require, run
+from support import AS_USER, BUILD, CASES, compile_program, compile_text, require, run
 from view_support import View, headless
 
 OWN_STATUS = 7
@@ -87,7 +87,7 @@ def test_a_stripped_program_gets_its_lines_from_the_desk(dwell, device, symbols,
     assert {"one();", "two();"} <= lines and "three();" not in lines
     assert any(stack[0] == "_start" and "main" in stack and "usleep" in stack
                for stack in dwell.folded("--state", "all"))
-    assert "PHASE(one)" in dwell.run("source", "one", "--asm").stdout
+    assert "PHASE(one)" in dwell.run("source", "one").stdout
     assert not device.is_recording() and len(device.recorders()) == 1
 
 
@@ -98,6 +98,18 @@ def test_without_symbols_the_devices_own_names_are_kept(dwell, device, symbols):
     assert any("usleep" in stack for stack in dwell.folded("--state", "all"))
     dwell.run("symbolize", "profile.dwell", *symbols)
     assert phases(dwell) == {"one"}
+
+
+def test_hot_code_comes_along(dwell, device, folder):
+    whole = compile_text(folder, "hot.c", """
+        int main(void) {
+            for (volatile unsigned i = 1, left = 0; i < 30000000; i++) left = (left + 7) % i;
+        }""")
+    run(["strip", "-o", device.root / "hot", whole])
+    run(["objcopy", "--only-keep-debug", whole])
+    dwell.record("./hot", flags=[*device.flags, "--symbols", folder])
+    listing = dwell.run("source", "main", "--asm").stdout
+    assert "(left + 7)" in listing and re.search(r"\bu?div", listing)
 
 
 def test_arguments_and_both_outputs_arrive_as_they_are(dwell, device):
