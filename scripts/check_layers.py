@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-#Besides its own headers and base /, a folder may include those of these.
+# Besides its own headers and base/, a folder may include those of these.
 MAY_INCLUDE: dict[str, set[str]] = {
     "base": set(),
     "image": set(),
@@ -29,8 +29,8 @@ MAY_INCLUDE: dict[str, set[str]] = {
 }
 MAY_INCLUDE["cli"] = set(MAY_INCLUDE)
 
-#A pattern, the only folder that may have it, and the rule in words._exit is not here : that is how
-#a forked child ends, in any folder.
+# A pattern, the only folder that may have it, and the rule in words. _exit is not here: that is how
+# a forked child ends, in any folder.
 RESERVED = [
     (r"<elfutils/(libdw\w*)\.h>", "symbols", "only symbols/ uses libdw"),
     (r"(?<![\w.>])(exit|quick_exit|errx?)\s*\(", "cli", "only cli/ exits"),
