@@ -65,13 +65,17 @@ def run(command, *, status=0, **options):
     return done
 
 
+# The kernel's headers, which only gcc-multilib would link into /usr/include.
+M32_HEADERS = ["-idirafter", "/usr/include/x86_64-linux-gnu"]
+
+
 def compile_program(folder, *sources, cc="gcc -O2 -g", flags="", name=None):
     """Builds the sources into `folder`, and returns the program. Skips without the compiler.
 
     A relative source is looked for in `folder`, then in tests/cases. `flags` come after the
     sources, where libraries belong.
     """
-    compiler = shlex.split(cc)
+    compiler = shlex.split(cc) + (M32_HEADERS if "-m32" in f"{cc} {flags}" else [])
     require(compiler[0])
     paths = [folder / source if (folder / source).exists() else CASES / source
              for source in sources]
