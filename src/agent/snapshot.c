@@ -2,6 +2,7 @@
 
 #include "agent/allocator.h"
 #include "agent/channel.h"
+#include "agent/registers.h"
 #include "agent/stack_bounds.h"
 #include "base/clock.h"
 
@@ -71,26 +72,6 @@ void snapshot_send_maps(void) {
     channel_program()->maps_version = version;
 }
 
-AGENT_INLINE void capture_registers(struct registers *registers) {
-#if defined(__x86_64__)
-#define SAVE(name, number) "mov %%" name ", %c[" #number "](%[values])\n"
-#define PLACE(number) [number] "i"(8 * X86_64_##number)
-    __asm__ volatile("lea 0(%%rip), %%rax\n" SAVE("rax", RIP) SAVE("rsp", RSP) SAVE("rbp", RBP)
-                         SAVE("rbx", RBX) SAVE("r12", R12) SAVE("r13", R13) SAVE("r14", R14)
-                             SAVE("r15", R15)
-                     :
-                     : [values] "r"(registers->values), PLACE(RIP), PLACE(RSP), PLACE(RBP),
-                       PLACE(RBX), PLACE(R12), PLACE(R13), PLACE(R14), PLACE(R15)
-                     : "rax", "memory");
-    registers->known = CPU_BIT(X86_64_RIP) | CPU_BIT(X86_64_RSP) | CPU_BIT(X86_64_RBP) |
-                       CPU_BIT(X86_64_RBX) | CPU_BIT(X86_64_R12) | CPU_BIT(X86_64_R13) |
-                       CPU_BIT(X86_64_R14) | CPU_BIT(X86_64_R15);
-#define STACK_POINTER X86_64_RSP
-#else
-#error "capture_registers is not written for this CPU"
-#endif
-}
-
 struct line {
     uint64_t __attribute__((vector_size(16), may_alias)) parts[AGENT_LINE_BYTES / 16];
 } __attribute__((may_alias));
@@ -145,8 +126,7 @@ AGENT_WORK struct snapshot_receipt snapshot_send(const struct agent_record *abou
     struct registers registers = {0};
     struct channel_slot slot;
     if (channel_program()->maps_version != snapshot_maps_version) snapshot_send_maps();
-    capture_registers(&registers);
-    uintptr_t pointer = registers.values[STACK_POINTER], own_top = stack_bounds_top(pointer);
+    uintptr_t pointer = registers_capture(&registers), own_top = stack_bounds_top(pointer);
     uintptr_t bottom = pointer & -(uintptr_t)AGENT_LINE_BYTES;
     if (!bottom) __builtin_unreachable();
     size_t size = own_top ? own_top + AGENT_LINE_BYTES - 1 - bottom : FIBER_BYTES;
