@@ -58,8 +58,12 @@ static void *first_mremap(void *address, size_t old_size, size_t size, int flags
     return (void *)syscall(SYS_mremap, address, old_size, size, (long)flags, target);
 }
 
-struct allocator allocator = {first_malloc,          first_calloc,       first_realloc,
-                              free_unless_early,     .mmap = first_mmap, .munmap = first_munmap,
+struct allocator allocator = {.malloc = first_malloc,
+                              .calloc = first_calloc,
+                              .realloc = first_realloc,
+                              .free = free_unless_early,
+                              .mmap = first_mmap,
+                              .munmap = first_munmap,
                               .mremap = first_mremap};
 
 static void find_functions(void) {
@@ -69,7 +73,7 @@ static void find_functions(void) {
     FIND(posix_memalign), FIND(aligned_alloc), FIND(memalign), FIND(valloc), FIND(pvalloc);
     FIND(mmap), FIND(munmap), FIND(mremap);
     void *first = dlsym(RTLD_DEFAULT, "malloc");
-    struct loaded_object own, library, program;
+    struct loaded_object own, library, program, loader;
     redirect_find_object((void *)find_functions, &own);
     /* A program that is not position-independent may only stand in for malloc, to take its address.
      */
@@ -81,6 +85,12 @@ static void find_functions(void) {
         found.size = library.size;
     }
     snapshot_find_loader();
+    /* A malloc that stands before this library's may pass the loader's calls on. */
+    if (program.start != own.start ||
+        !redirect_find_object((void *)snapshot_loader->r_ldbase, &loader))
+        loader = (struct loaded_object){.size = UINTPTR_MAX};
+    found.loader_start = loader.start;
+    found.loader_size = loader.size;
     next_free = found.free;
     if (early_size) found.free = free_unless_early;
     allocator = found;
@@ -102,7 +112,7 @@ __attribute__((constructor)) static void start(void) {
     allocator_find();
     if (!channel_get(AGENT_FEATURE_HEAP)) return;
     if (allocator.size) extra_hooks_install();
-    snapshot_send_maps();
+    snapshot_update_maps();
 }
 
 /* AddressSanitizer otherwise refuses to start unless its library is the first. */

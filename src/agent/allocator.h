@@ -6,6 +6,9 @@
 #include <stdbool.h>
 
 struct allocator {
+    /* The code whose calls may be the loader's. Here, so that a hook reads one cache line. */
+    _Alignas(64) uintptr_t loader_start;
+    uintptr_t loader_size;
     void *(*malloc)(size_t size);
     void *(*calloc)(size_t count, size_t size);
     void *(*realloc)(void *block, size_t size);
@@ -23,7 +26,7 @@ struct allocator {
     bool is_bypassed;      /* The program itself defines malloc. */
 };
 
-/* The first four and the last three may be called at any time. */
+/* The first four functions and the last three may be called at any time. */
 extern AGENT_HIDDEN struct allocator allocator;
 
 /* Fills in the rest, and opens the channel, unless that has been done. */

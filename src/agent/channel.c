@@ -93,6 +93,15 @@ static void identify_thread(void) {
     thread.identity = identity;
 }
 
+void channel_sign(struct agent_record *record, enum agent_record_kind kind) {
+    identify_thread();
+    *record = (struct agent_record){.kind = kind,
+                                    .time_ns = clock_now_ns(),
+                                    .pid = (uint32_t)(thread.identity >> 32),
+                                    .tid = thread.tid,
+                                    .program = (uint32_t)thread.identity};
+}
+
 /* The link is /proc/PID/fd/N, and the state in /proc/PID/stat follows the name's last bracket. */
 static bool recorder_is_stopped(void) {
     char text[LINK_BYTES] = "";
@@ -182,11 +191,7 @@ bool channel_begin(struct channel_slot *slot, enum agent_record_kind kind, size_
             *slot =
                 (struct channel_slot){record_at(lane, lane->head), lane,
                                       shared->last_stacks[lane - shared->lanes], lane->known_lines};
-            *slot->record = (struct agent_record){.kind = kind,
-                                                  .time_ns = clock_now_ns(),
-                                                  .pid = (uint32_t)(thread.identity >> 32),
-                                                  .tid = thread.tid,
-                                                  .program = (uint32_t)thread.identity};
+            channel_sign(slot->record, kind);
             return true;
         }
     } while (nap(&patience));

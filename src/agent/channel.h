@@ -32,7 +32,10 @@ bool channel_is_behind(void);
 /* Says so, and from then on there is no channel for this process, nor for those that it starts. */
 void channel_leave(void);
 
-/* Holds room for a record, and fills in who and when. The payload follows the record. */
+/* Starts a record afresh, with who and when. */
+void channel_sign(struct agent_record *record, enum agent_record_kind kind);
+
+/* Holds room for a record, and signs it. The payload follows the record. */
 bool channel_begin(struct channel_slot *slot, enum agent_record_kind kind, size_t payload_room);
 void channel_commit(struct channel_slot *slot, size_t payload_size);
 /* Waits until the recorder has dealt with a committed record. False if it gives up. */

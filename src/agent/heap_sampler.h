@@ -9,16 +9,10 @@
 
 #include <string.h>
 
-enum { HEAP_BUCKET_BITS = 10, HEAP_BUCKET_COUNT = 1 << HEAP_BUCKET_BITS };
+enum { HEAP_STRATUM_BITS = 12, HEAP_STRATUM_COUNT = 1 << HEAP_STRATUM_BITS };
 
-/* Two strata: the first that came here, and all others. So a quiet one seldom has to share a busy
- * one's long cells. It is small, since the table competes for the program's cache. */
-struct heap_bucket {
-    uint32_t credits[2]; /* Requests may take fewer bytes than this with no more ado. */
-    uint32_t tag;        /* Of the first, or 0. */
-};
-
-extern AGENT_THREAD_LOCAL struct heap_bucket *heap_buckets;
+/* For each stratum: requests may take fewer bytes than this with no more ado. */
+extern AGENT_THREAD_LOCAL uint32_t *heap_credits;
 
 /* Names a stratum. In the hook itself, whose caller and depth it takes. */
 #define HEAP_KEY(size) heap_key(size, __builtin_return_address(0), __builtin_dwarf_cfa())
@@ -26,23 +20,20 @@ extern AGENT_THREAD_LOCAL struct heap_bucket *heap_buckets;
 /* No branch here depends on the request, since the CPU could not foresee it. */
 AGENT_INLINE uint32_t heap_key(size_t size, const void *caller, const void *depth) {
     /* The exponent and two more bits: enough to tell the types of small objects apart. */
-    double real = (double)(int64_t)size;
-    uint64_t bits;
+    float real = (float)(int64_t)size;
+    uint32_t bits;
     memcpy(&bits, &real, sizeof bits);
-    uint64_t place = (uintptr_t)caller + ((uintptr_t)depth << 32);
-    return (uint32_t)((place + (bits >> 50 << 22)) * 0x9e3779b97f4a7c15 >> 32);
-}
-
-AGENT_INLINE struct heap_bucket *heap_bucket_of(uint32_t key) {
-    return &heap_buckets[key >> (32 - HEAP_BUCKET_BITS)];
+    uint64_t place = ((uintptr_t)caller + (uintptr_t)depth) * 0x9e3779b97f4a7c15;
+    /* The sizes of one place lie together, for the cache's sake. */
+    return (uint32_t)(place >> (64 - HEAP_STRATUM_BITS)) ^ bits >> 21;
 }
 
 /* True if there is no more to do for the request. */
 AGENT_INLINE bool heap_passes(size_t size, uint32_t key) {
-    struct heap_bucket *bucket = heap_bucket_of(key);
-    uint32_t *credit = &bucket->credits[bucket->tag != key], bytes = *credit;
+    uint32_t *credit = &heap_credits[key];
+    size_t bytes = *credit;
     if (AGENT_UNLIKELY(size >= bytes)) return false;
-    *credit = bytes - (uint32_t)size;
+    *credit = (uint32_t)(bytes - size);
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Apart, so that the usual way through malloc saves no registers. */
-AGENT_WORK static void *sample_malloc(size_t size, uint32_t key, const void *caller) {
+AGENT_WORK static void *sample_malloc(size_t size, const void *caller, uint32_t key) {
     return heap_granted(allocator.malloc(size), size, key, caller);
 }
 
@@ -19,14 +19,14 @@ AGENT_WORK static void release_and_free(void *block) {
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved.
  */
 AGENT_EXPORT void *malloc(size_t size) {
-    snapshot_watch_loader();
+    snapshot_watch_loader(__builtin_return_address(0));
     uint32_t key = HEAP_KEY(size);
     if (heap_passes(size, key)) return allocator.malloc(size);
-    return sample_malloc(size, key, __builtin_return_address(0));
+    return sample_malloc(size, __builtin_return_address(0), key);
 }
 
 AGENT_EXPORT void *calloc(size_t count, size_t size) {
-    snapshot_watch_loader();
+    snapshot_watch_loader(__builtin_return_address(0));
     HEAP_ALLOCATE(count * size, allocator.calloc(count, size));
 }
 

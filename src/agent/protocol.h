@@ -3,20 +3,23 @@
  * It is a few rings, called lanes. A thread holds a lane only while it writes one record, and the
  * record becomes visible all at once, so a writer that is killed or stopped holds up nobody. The
  * recorder merges the lanes by time. The program can overwrite any of this, so the recorder checks
- * what it reads. */
+ * what it reads.
+ *
+ * Beside them are slots for blocks that are watched: see agent/heap_watch.h. */
 #pragma once
 
 #include "agent/pace.h"
 #include "base/cpu.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #define AGENT_LIBRARY_NAME "libdwell-agent.so"
 /* Holds "/proc/PID/fd/N NAME": where to open the memory, and what that link must lead to. */
 #define AGENT_VARIABLE "DWELL_AGENT"
 
 enum {
-    AGENT_VERSION = 2,
+    AGENT_VERSION = 3,
     AGENT_LANE_COUNT = 32,
     AGENT_LANE_BYTES = 1 << 20,
     AGENT_MAX_MAPS_BYTES = 256 << 10,
@@ -25,6 +28,10 @@ enum {
     AGENT_GROUP_LINES = 64,
     AGENT_RECORD_ALIGNMENT = 64,
     AGENT_NAME_BYTES = 16,
+    AGENT_WATCH_SETS = 512,
+    AGENT_WATCH_WAYS = 8,
+    AGENT_WATCH_COUNT = AGENT_WATCH_SETS * AGENT_WATCH_WAYS,
+    AGENT_WATCH_STACK_BYTES = (12 << 10) - 512,
 };
 
 /* The library is built for dwell's own CPU alone. */
@@ -75,6 +82,31 @@ struct agent_stack {
     _Atomic uint32_t is_waiting;
 };
 
+struct agent_watched {
+    struct agent_record record;
+    uint64_t brief_weight, freed_ns;
+    uint32_t maps_version;
+    _Atomic uint64_t *returned; /* In the program. */
+    struct agent_stack stack;
+    _Alignas(512) uint8_t lines[AGENT_WATCH_STACK_BYTES];
+};
+
+/* A slot's key is 0, or has one of these in its lowest bits. Whoever makes it busy has the slot. */
+enum agent_watch_state { AGENT_WATCH_BUSY = 1, AGENT_WATCH_HELD, AGENT_WATCH_FREED };
+
+static inline uint64_t agent_watch_key(uint64_t address, uint32_t program,
+                                       enum agent_watch_state state) {
+    return address << 16 | (uint16_t)(program << 2) | state;
+}
+
+static inline enum agent_watch_state agent_watch_state(uint64_t key) {
+    return key & 3;
+}
+
+static inline bool agent_watch_is_of(uint64_t key, uint32_t program) {
+    return (uint16_t)key == agent_watch_key(0, program, agent_watch_state(key));
+}
+
 struct agent_lane {
     _Alignas(64) _Atomic uint32_t writer; /* A tid, or 0. */
     _Atomic uint64_t head;                /* These two count bytes, and never wrap. */
@@ -84,7 +116,7 @@ struct agent_lane {
 
 struct agent_shared {
     uint32_t version, features;
-    _Atomic uint32_t is_closed, is_paused;
+    _Atomic uint32_t is_closed, is_paused, has_watched;
     _Atomic uint32_t program_count;
     _Atomic uint64_t dropped_count;
     _Alignas(64) _Atomic uint64_t heartbeat; /* Changes for as long as the recorder reads. */
@@ -92,6 +124,8 @@ struct agent_shared {
     struct agent_lane lanes[AGENT_LANE_COUNT];
     _Alignas(4096) uint8_t bytes[AGENT_LANE_COUNT][AGENT_LANE_BYTES];
     uint8_t last_stacks[AGENT_LANE_COUNT][AGENT_MAX_STACK_BYTES]; /* Each ends at its top. */
+    _Atomic uint64_t watch_keys[AGENT_WATCH_COUNT];
+    struct agent_watched watched[AGENT_WATCH_COUNT];
 };
 
 static inline uint64_t agent_record_bytes(uint64_t payload_size) {

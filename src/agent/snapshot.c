@@ -58,7 +58,7 @@ static size_t read_file(const char *path, void *bytes, size_t size, uint64_t off
     return (size_t)MAX(got, 0);
 }
 
-void snapshot_send_maps(void) {
+AGENT_WORK static void send_maps(void) {
     uint32_t version = snapshot_maps_version;
     struct channel_slot slot;
     if (!channel_begin(&slot, AGENT_MAPS, AGENT_MAX_MAPS_BYTES)) return;
@@ -72,9 +72,23 @@ void snapshot_send_maps(void) {
     channel_program()->maps_version = version;
 }
 
+void snapshot_update_maps(void) {
+    if (channel_program()->maps_version != snapshot_maps_version) send_maps();
+}
+
+typedef uint64_t line_part __attribute__((vector_size(16), may_alias));
+enum { LINE_PARTS = AGENT_LINE_BYTES / sizeof(line_part) };
+
 struct line {
-    uint64_t __attribute__((vector_size(16), may_alias)) parts[AGENT_LINE_BYTES / 16];
+    line_part parts[LINE_PARTS];
 } __attribute__((may_alias));
+
+void snapshot_copy_lines(void *to, const void *from, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        ((struct line *)to)[i] = ((const struct line *)from)[i];
+        __asm__ volatile("" : : : "memory");
+    }
+}
 
 AGENT_INLINE bool lines_differ(const struct line *a, const struct line *b) {
     __auto_type bits = (a->parts[0] ^ b->parts[0]) | (a->parts[1] ^ b->parts[1]) |
@@ -96,17 +110,20 @@ static uint8_t *write_lines(uint8_t *next, const struct channel_slot *slot, cons
         const struct line *now = top - first - 1;
         struct line *last = last_top - first - 1;
         size_t size = MIN(count - first, AGENT_GROUP_LINES);
-        uint64_t changes = 0;
-        for (size_t i = size; i-- > 0;)
-            changes = 2 * changes + (lines_differ(now - i, last - i) | (first + i >= known));
+        size_t compared = MIN(size, known - MIN(known, first));
+        uint64_t changes = size > compared ? UINT64_MAX >> (64 - (size - compared)) : 0;
+        for (size_t i = compared; i-- > 0;) changes = 2 * changes + lines_differ(now - i, last - i);
         memcpy(next, &changes, sizeof changes);
         next += sizeof changes;
         for (; changes; changes &= changes - 1, next += AGENT_LINE_BYTES) {
             int i = __builtin_ctzll(changes);
-            /* Read once, since another thread may be writing there. */
-            last[-i] = now[-i];
-            __asm__ volatile("" : : : "memory");
-            __builtin_memcpy(next, last - i, AGENT_LINE_BYTES);
+#pragma GCC unroll 4
+            for (size_t j = 0; j < LINE_PARTS; j++) {
+                /* Read once, since another thread may be writing there. */
+                line_part part = *(const volatile line_part *)&now[-i].parts[j];
+                last[-i].parts[j] = part;
+                __builtin_memcpy(next + j * sizeof part, &part, sizeof part);
+            }
         }
     }
     return next;
@@ -117,15 +134,25 @@ static size_t copy_fiber(void *to, uintptr_t from) {
     size_t size = read_file("/proc/thread-self/mem", to, FIBER_BYTES, from);
     if (size) return size;
     size = PAGE_BYTES - from % PAGE_BYTES;
-    for (size_t i = 0; i < size / AGENT_LINE_BYTES; i++)
-        ((struct line *)to)[i] = ((const struct line *)from)[i];
+    snapshot_copy_lines(to, (const void *)from, size / AGENT_LINE_BYTES);
     return size;
+}
+
+/* Follows the slot's agent_stack with the `count` lines at `lines`, and commits the record. */
+static void commit_stack(struct channel_slot *slot, const struct line *lines, size_t count,
+                         size_t known) {
+    /* In case this thread is killed before the record is whole. */
+    slot->lane->known_lines = 0;
+    struct agent_stack *stack = (struct agent_stack *)(slot->record + 1);
+    uint8_t *end = write_lines((uint8_t *)(stack + 1), slot, lines + count, count, known);
+    slot->known_lines = (uint32_t)MAX(known, count);
+    channel_commit(slot, (size_t)(end - (uint8_t *)stack));
 }
 
 AGENT_WORK struct snapshot_receipt snapshot_send(const struct agent_record *about) {
     struct registers registers = {0};
     struct channel_slot slot;
-    if (channel_program()->maps_version != snapshot_maps_version) snapshot_send_maps();
+    snapshot_update_maps();
     uintptr_t pointer = registers_capture(&registers), own_top = stack_bounds_top(pointer);
     uintptr_t bottom = pointer & -(uintptr_t)AGENT_LINE_BYTES;
     if (!bottom) __builtin_unreachable();
@@ -140,16 +167,24 @@ AGENT_WORK struct snapshot_receipt snapshot_send(const struct agent_record *abou
     slot.record->old = about->old;
 
     size_t known = own_top ? slot.known_lines : 0;
-    /* In case this thread is killed before the record is whole. */
-    slot.lane->known_lines = 0;
     const struct line *lines = (const struct line *)(own_top ? (void *)bottom : slot.last_stack);
-    if (!own_top) count = copy_fiber(slot.last_stack, bottom) / AGENT_LINE_BYTES;
+    if (!own_top) {
+        slot.lane->known_lines = 0;
+        count = copy_fiber(slot.last_stack, bottom) / AGENT_LINE_BYTES;
+    }
     struct agent_stack *stack = (struct agent_stack *)(slot.record + 1);
     *stack =
         (struct agent_stack){registers, bottom + count * AGENT_LINE_BYTES, (uint32_t)count, waits};
-    uint8_t *end = write_lines((uint8_t *)(stack + 1), &slot, lines + count, count, known);
-    slot.known_lines = (uint32_t)MAX(known, count);
-    channel_commit(&slot, (size_t)(end - (uint8_t *)stack));
+    commit_stack(&slot, lines, count, known);
     if (waits && !channel_await(&slot)) stack->is_waiting = false;
     return receipt;
+}
+
+void snapshot_send_held(const struct agent_record *record, const struct agent_stack *stack,
+                        const void *lines) {
+    struct channel_slot slot;
+    if (!channel_begin(&slot, record->kind, room_for(stack->line_count))) return;
+    *slot.record = *record;
+    *(struct agent_stack *)(slot.record + 1) = *stack;
+    commit_stack(&slot, lines, stack->line_count, slot.known_lines);
 }

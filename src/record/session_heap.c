@@ -63,14 +63,14 @@ void session_heap_begin_run(struct session *session) {
     if (!heap->link.shared) return;
     heap->recorder = recorder_heap(session->recorder);
     heap->due_ns = session->started_ns;
-    heap_recorder_begin_run(heap->recorder, session->run, session->started_ns);
+    heap_recorder_begin_run(heap->recorder, &heap->link, session->run, session->started_ns);
 }
 
 void session_heap_poll(struct session *session) {
     struct session_heap *heap = &session->heap;
     if (!heap->link.shared) return;
     heap->link.shared->is_paused = session->paused;
-    uint64_t rest_ns = heap_recorder_drain(heap->recorder, &heap->link, session->now_ns);
+    uint64_t rest_ns = heap_recorder_drain(heap->recorder, session->now_ns);
     heap->due_ns = session->now_ns + MIN(rest_ns, LONGEST_PACE_NS);
 }
 
@@ -109,7 +109,7 @@ void session_heap_end_run(struct session *session) {
     struct session_heap *heap = &session->heap;
     if (!heap->link.shared) return;
     heap->link.shared->is_closed = true;
-    while (!heap_recorder_drain(heap->recorder, &heap->link, session->now_ns)) continue;
+    while (!heap_recorder_drain(heap->recorder, session->now_ns)) continue;
     bool has_heard = heap_recorder_end_run(heap->recorder);
     if (!has_heard && !heap->hindrance && session->runs_begun == 1)
         tell(session, "The command did not load dwell's library, so there are no heap figures; "

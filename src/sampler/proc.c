@@ -22,7 +22,7 @@ static int read_thread_file(pid_t pid, pid_t tid, const char *name, struct buffe
 }
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
-    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, EXIT_SIGNAL_FIELD = 38 };
+    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, EXIT_SIGNAL_FIELD = 38, CPU_FIELD = 39 };
     CLEANUP(buffer_free) struct buffer text = {0};
     if (read_thread_file(pid, tid, "stat", &text)) return false;
     /* The name may hold anything, brackets and spaces too. */
@@ -34,6 +34,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat) {
         if (number == FLAGS_FIELD) stat->exiting = strtoul(field, NULL, 10) & PF_EXITING;
         if (number == FLAGS_FIELD) stat->is_kernel = strtoul(field, NULL, 10) & PF_KTHREAD;
         if (number == EXIT_SIGNAL_FIELD) stat->exit_signal = (int)strtol(field, NULL, 10);
+        if (number == CPU_FIELD) stat->cpu = (int)strtol(field, NULL, 10);
     }
     return true;
 }

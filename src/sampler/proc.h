@@ -13,6 +13,7 @@ struct proc_stat {
     bool exiting; /* Or already dead. */
     bool is_kernel;
     int exit_signal;
+    int cpu; /* Where it last ran, or waits to. */
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);

@@ -71,13 +71,33 @@ APART static void churn(void) {
 }
 
 /* One call frees all but a few of its blocks. */
-APART static void seldom_kept(void) {
+APART static void seldom_kept(unsigned long one_in) {
     for (long i = 0; i < 100000 * scale; i++) {
-        int is_kept = !draw(200);
+        int is_kept = !draw(one_in);
         void *block = sink = malloc(48); NOTE(48, is_kept ? 48 : 0);
         if (!is_kept) free(block);
         for (int j = 0; j < 100; j++) sink = (void *)draw(2);
     }
+}
+
+/* The same in requests of many sizes that overlap, through a function that a caller who keeps
+ * nothing uses too. It ends without running any handler. */
+APART static void seldom_kept_requests(void) {
+    static void *open[200];
+    for (long i = 0; i < 100000 * scale; i++) {
+        size_t size = 32 + draw(100);
+        int is_kept = !draw(500);
+        void *block;
+        UNMERGED(free(wrapper(size))); NOTE(size, 0);
+        UNMERGED(block = wrapper(size)); NOTE(size, is_kept ? size : 0);
+        if (is_kept) continue;
+        void **place = &open[draw(200)];
+        free(*place);
+        *place = block;
+    }
+    for (int i = 0; i < 200; i++) free(open[i]);
+    tell();
+    _exit(0);
 }
 
 /* A peak in the middle, of which little is left. */
@@ -158,7 +178,9 @@ int main(int count, char **words) {
     scale = count > 2 ? atol(words[2]) : 1;
     if (!strcmp(words[1], "family")) family();
     if (!strcmp(words[1], "churn")) churn();
-    if (!strcmp(words[1], "seldom_kept")) seldom_kept();
+    if (!strcmp(words[1], "seldom_kept")) seldom_kept(200);
+    if (!strcmp(words[1], "hardly_kept")) seldom_kept(1000);
+    if (!strcmp(words[1], "requests")) seldom_kept_requests();
     if (!strcmp(words[1], "peak")) peak();
     if (!strcmp(words[1], "mappings")) mappings();
     if (!strcmp(words[1], "family_tree")) family_tree(words[0]);

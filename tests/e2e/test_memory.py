@@ -58,22 +58,11 @@ def roots(dwell):
 }
 
 @pytest.mark.parametrize("scene, scale", [
-    ("family", 1), ("family", 300), ("churn", 20), ("mappings", 1)])
+    ("family", 1), ("family", 300), ("churn", 20), ("seldom_kept", 10), ("hardly_kept", 10),
+    ("requests", 5), ("mappings", 1)])
 def test_lines_get_what_they_allocate_and_leave(dwell, heap, scene, scale):
     check_truth(dwell, dwell.record(heap, scene, scale, flags=MEMORY, user=True).stdout)
     assert roots(dwell) == {"_start"}
-
-
-def test_a_rare_leak_amid_churn_is_within_its_sampling_error(dwell, heap):
-    """Few of this line's samples are of blocks that last, so 10% is not promised for it."""
-    output = dwell.record(heap, "seldom_kept", 10, flags=MEMORY, user=True).stdout
-    line = line_of("NOTE(48, is_kept")
-    allocated, kept = truth_of(output)[line]
-    assert by_line(dwell, "alloc-bytes")[line] == pytest.approx(allocated, rel=0.1)
-    row, = (row for row in dwell.report("--metric", "live-bytes")["rows"]
-            if row["line"] == line and row["file"].endswith("heap.c"))
-    assert row["samples"] > 200
-    assert row["total"] == pytest.approx(kept, rel=4.5 / row["samples"] ** 0.5)
 
 
 def test_threads_fork_and_exec(dwell, heap, sampler):

@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "record/heap/agent_watch.h"
 #include "record/heap/heap_blocks.h"
+#include "record/heap/step_aside.h"
 #include "sampler/live_stack.h"
 #include "sampler/proc.h"
 #include "store/metrics.h"
@@ -16,6 +18,8 @@ enum { RECORDS_AT_ONCE = 256 };
 /* While threads wait for their stacks to be read, the recorder looks often. */
 #define HURRIED_PACE_NS (100 * MICROSECOND_NS)
 #define HURRY_FOR_NS (50 * MILLISECOND_NS)
+#define STEPPING_INTERVAL_NS (2 * MILLISECOND_NS)
+#define COLLECTING_INTERVAL_NS (5 * MILLISECOND_NS)
 
 /* A process, from its fork or an exec up to its end or the next exec. */
 struct program {
@@ -67,7 +71,9 @@ struct heap_recorder {
     struct live_stack live;
 
     uint32_t run;
-    uint64_t started_ns, hurry_until_ns;
+    struct agent_link *link;
+    uint64_t started_ns, hurry_until_ns, drained_ns, collected_ns, stepped_ns;
+    pid_t last_pid, last_tid; /* Of the last record. */
     bool has_heard;
     VECTOR(struct program) programs;
     struct id_map program_by_pid;
@@ -96,7 +102,9 @@ struct heap_recorder *heap_recorder_new(struct stack_walker *walker, struct regi
     return heap;
 }
 
-void heap_recorder_begin_run(struct heap_recorder *heap, uint32_t run, uint64_t started_ns) {
+void heap_recorder_begin_run(struct heap_recorder *heap, struct agent_link *link, uint32_t run,
+                             uint64_t started_ns) {
+    heap->link = link;
     heap->run = run;
     heap->started_ns = started_ns;
     heap->has_heard = false;
@@ -134,11 +142,20 @@ static void remove_program(struct heap_recorder *heap, struct program *program) 
     id_map_remove(&heap->program_by_pid, (uint64_t)pid);
 }
 
+static agent_watch_handler take_watched;
+
+/* While the program and its mappings are still as they were for these blocks. */
+static void empty_watch(struct heap_recorder *heap, const struct program *program,
+                        uint64_t until_ns) {
+    agent_watch_empty(heap->link, program->number, until_ns, take_watched, heap);
+}
+
 static struct program *program_of(struct heap_recorder *heap, const struct agent_record *record) {
     pid_t pid = (pid_t)record->pid;
     struct program *program = find_program(heap, pid);
     if (program && program->number == record->program) return program;
     if (program) {
+        empty_watch(heap, program, UINT64_MAX);
         /* What an exec throws away is no leak. */
         heap_blocks_end(&program->blocks, HEAP_FREED, run_time_ns(heap, record->time_ns));
         remove_program(heap, program);
@@ -153,6 +170,7 @@ static void take_maps(struct heap_recorder *heap, struct program *program,
                       const struct agent_record *record, const void *payload) {
     struct agent_program about;
     if (record->payload_size < sizeof about) return;
+    if (program->space.count) empty_watch(heap, program, record->time_ns);
     memcpy(&about, payload, sizeof about);
     about.name[sizeof about.name - 1] = 0;
     if (!*program->name) program->name = keep(heap, about.name);
@@ -206,17 +224,38 @@ static uint32_t owner_of(struct heap_recorder *heap, const struct program *progr
     return id;
 }
 
-static void take_block(struct heap_recorder *heap, struct program *program,
-                       const struct agent_record *record, uint32_t stack) {
+static struct heap_block block_of(struct heap_recorder *heap, const struct program *program,
+                                  const struct agent_record *record, uint32_t stack) {
     uint64_t weight = record->kind == AGENT_ALLOCATED ? record->weight : record->size;
-    struct heap_block block = {record->address,
+    return (struct heap_block){record->address,
                                weight,
                                run_time_ns(heap, record->time_ns),
                                stack,
                                owner_of(heap, program, (pid_t)record->tid),
                                weight == record->size};
+}
+
+static void take_block(struct heap_recorder *heap, struct program *program,
+                       const struct agent_record *record, uint32_t stack) {
+    struct heap_block block = block_of(heap, program, record, stack);
     if (record->kind == AGENT_ALLOCATED) heap_blocks_allocate(&program->blocks, &block);
     else heap_blocks_map(&program->blocks, &block);
+}
+
+static void take_watched(void *context, const struct agent_record *record,
+                         const struct agent_stack *sent, struct stack_view *view,
+                         uint64_t freed_ns) {
+    struct heap_recorder *heap = context;
+    struct program *program = find_program(heap, (pid_t)record->pid);
+    if (!program || program->number != record->program) return;
+    uint32_t stack = take_stack(heap, program, record, sent, view);
+    if (stack == ID_NONE) return;
+    program->last_ns = MAX(program->last_ns, run_time_ns(heap, MAX(record->time_ns, freed_ns)));
+    if (!freed_ns) return take_block(heap, program, record, stack);
+    /* Its address may be another block's by now. */
+    struct heap_block block = block_of(heap, program, record, stack);
+    on_change(heap, HEAP_ALLOCATED, &block, block.born_ns);
+    on_change(heap, HEAP_FREED, &block, MAX(run_time_ns(heap, freed_ns), block.born_ns));
 }
 
 static void take_transfer(struct heap_recorder *heap, const struct program *program,
@@ -230,6 +269,7 @@ static void take_transfer(struct heap_recorder *heap, const struct program *prog
 /* Its frees will not be told, so what it holds must not pass for leaks. */
 static void take_confinement(struct heap_recorder *heap, struct program *program,
                              uint64_t time_ns) {
+    empty_watch(heap, program, UINT64_MAX);
     heap_gaps_add(&heap->gaps, HEAP_GAP_SECCOMP, program->name);
     heap_blocks_end(&program->blocks, HEAP_FREED, time_ns);
 }
@@ -243,6 +283,9 @@ static void handle(void *context, const struct agent_record *record, void *paylo
     program->last_ns = MAX(program->last_ns, time_ns);
     program->is_quiet = false;
     heap->has_heard = true;
+    heap->drained_ns = record->time_ns;
+    heap->last_pid = (pid_t)record->pid;
+    heap->last_tid = (pid_t)record->tid;
     if (record->kind == AGENT_REMAPPED && !heap_blocks_is_mapped(blocks, record->old.address))
         return;
     uint32_t stack = copy ? take_stack(heap, program, record, payload, copy) : ID_NONE;
@@ -268,6 +311,7 @@ static void bury_programs(struct heap_recorder *heap) {
         struct program *program = find_program(heap, ending->pid);
         /* One that has been heard from since has only got the same pid. */
         if (!program || program->last_ns > run_time_ns(heap, ending->noticed_ns)) continue;
+        empty_watch(heap, program, UINT64_MAX);
         heap_blocks_end(&program->blocks, ending->is_unseen ? HEAP_FREED : HEAP_LEAKED,
                         MAX(program->last_ns + 1,
                             ending->is_unseen ? 0 : ending->time_ns - MIN(ending->time_ns, 1)));
@@ -276,11 +320,20 @@ static void bury_programs(struct heap_recorder *heap) {
     heap->endings.count = 0;
 }
 
-uint64_t heap_recorder_drain(struct heap_recorder *heap, struct agent_link *link,
-                             uint64_t until_ns) {
+uint64_t heap_recorder_drain(struct heap_recorder *heap, uint64_t until_ns) {
     /* A sampler may tell of an end that came after it read the clock. */
     if (heap->endings.count) until_ns = MAX(until_ns, VECTOR_LAST(&heap->endings).noticed_ns);
-    if (agent_link_drain(link, until_ns, RECORDS_AT_ONCE, handle, heap)) return 0;
+    bool has_more = agent_link_drain(heap->link, until_ns, RECORDS_AT_ONCE, handle, heap);
+    if (!has_more) heap->drained_ns = until_ns;
+    if (heap->drained_ns >= heap->collected_ns + COLLECTING_INTERVAL_NS) {
+        agent_watch_collect(heap->link, MIN(heap->drained_ns, until_ns), take_watched, heap);
+        heap->collected_ns = MIN(heap->drained_ns, until_ns);
+    }
+    if (has_more && until_ns >= heap->stepped_ns + STEPPING_INTERVAL_NS) {
+        step_aside_for(heap->last_pid, heap->last_tid);
+        heap->stepped_ns = until_ns;
+    }
+    if (has_more) return 0;
     bury_programs(heap);
     return until_ns < heap->hurry_until_ns ? HURRIED_PACE_NS : SECOND_NS;
 }
@@ -351,6 +404,7 @@ static void forget_run(struct heap_recorder *heap) {
 }
 
 bool heap_recorder_end_run(struct heap_recorder *heap) {
+    VECTOR_FOR_EACH (program, &heap->programs) empty_watch(heap, program, heap->drained_ns);
     find_ended_programs(heap, true);
     bury_programs(heap);
     heap_recorder_settle(heap);

@@ -14,11 +14,11 @@ struct heap_recorder;
 /* Defines the metrics. One serves all runs. */
 struct heap_recorder *heap_recorder_new(struct stack_walker *walker, struct regions *regions,
                                         struct io_book *io);
-void heap_recorder_begin_run(struct heap_recorder *heap, uint32_t run, uint64_t started_ns);
+void heap_recorder_begin_run(struct heap_recorder *heap, struct agent_link *link, uint32_t run,
+                             uint64_t started_ns);
 
 /* Takes some of the records from before `until_ns`. Returns how long the rest can wait. */
-uint64_t heap_recorder_drain(struct heap_recorder *heap, struct agent_link *link,
-                             uint64_t until_ns);
+uint64_t heap_recorder_drain(struct heap_recorder *heap, uint64_t until_ns);
 /* Hands the writer what has been drained. */
 void heap_recorder_settle(struct heap_recorder *heap);
 /* After the last drain. False if the library never reported. */
