@@ -17,6 +17,9 @@ uint64_t tally_blocked_ns(const struct tally *tally) {
 /* The whole is measured, so chance only decides how its sampled part is divided. With equal
  * weights this is the binomial's 1.96 * sqrt(p * (1 - p) / n). */
 double tally_margin_percent(const struct tally *part, const struct tally *whole) {
+    /* A part's size is then in doubt even if it is all that there is. */
+    if (whole->is_unmeasured && whole->total_ns)
+        return 100 * 1.96 * sqrt(fmax(part->squares, 0)) / (double)whole->total_ns;
     if (!part->estimated_ns || part->estimated_ns >= whole->estimated_ns) return 0;
     double inside = (double)part->estimated_ns / (double)whole->estimated_ns, outside = 1 - inside;
     double variance =

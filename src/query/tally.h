@@ -19,6 +19,7 @@ struct tally {
     uint64_t estimated_ns; /* The part that comes from sampling, not from measuring. */
     double squares;        /* The squared weights of that part. */
     uint64_t activity_ns[ACTIVITY_COUNT];
+    bool is_unmeasured; /* Of a whole: chance decides its size too, and not only its division. */
 };
 
 static inline enum activity activity_of(const struct store_sample *sample) {

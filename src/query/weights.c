@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/id_array.h"
 #include "base/pair.h"
+#include "query/heap.h"
 #include "query/sweep.h"
 #include "query/wait_reasons.h"
 #include "query/weights_parts.h"
@@ -136,6 +137,7 @@ void weights_finish(struct weights *weights) {
         weights->thread_count += weights->thread_tallies[thread].total_ns > 0;
         tally_add(&weights->whole, &weights->thread_tallies[thread]);
     }
+    weights->whole.is_unmeasured = heap_has_metric(weights->selection->metric);
     wait_reasons_divide(weights);
 }
 

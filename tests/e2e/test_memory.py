@@ -1,31 +1,35 @@
-""
-    "dwell record --memory, on programs that say what they allocated."
-    "" import os import signal import subprocess import time
+"""dwell record --memory, on programs that say what they allocated."""
+import os
+import signal
+import subprocess
+import time
 
-        import pytest
+import pytest
 
-            from support import CASES,
-    TIMEOUT_SECONDS, compile_program, compile_text, require,
-    run from view_support import viewing
+from support import CASES, TIMEOUT_SECONDS, compile_program, compile_text, require, run
+from view_support import viewing
 
-        MB = 1 << 20 MEMORY = ["--memory"]
+MB = 1 << 20
+MEMORY = ["--memory"]
 
-                              @pytest
-                                  .fixture(scope = "module") def
-                                  heap(module_folder)
-    : return compile_program(module_folder, "heap.c")
 
-          @pytest.fixture(scope = "module") def
-          jemalloc()
-    : path = run([ "gcc", "-print-file-name=libjemalloc.so" ])
-                 .stdout.strip() if not os.path.isabs(path)
-    : pytest.skip("libjemalloc-dev is not installed") return os.path.realpath(path)
+@pytest.fixture(scope="module")
+def heap(module_folder):
+    return compile_program(module_folder, "heap.c")
 
-          def
-          by_line(dwell, metric, *flags, file = "heap.c")
-    : return {row["line"]: row["total"] for row in dwell.report("--metric", metric, *flags)["rows"]
-            if (row["file"] or "").endswith(file)
-}
+
+@pytest.fixture(scope="module")
+def jemalloc():
+    path = run(["gcc", "-print-file-name=libjemalloc.so"]).stdout.strip()
+    if not os.path.isabs(path):
+        pytest.skip("libjemalloc-dev is not installed")
+    return os.path.realpath(path)
+
+
+def by_line(dwell, metric, *flags, file="heap.c"):
+    return {row["line"]: row["total"] for row in dwell.report("--metric", metric, *flags)["rows"]
+            if (row["file"] or "").endswith(file)}
+
 
 def line_of(text):
     lines = (CASES / "heap.c").read_text().splitlines()
@@ -54,8 +58,8 @@ def check_truth(dwell, output, **options):
 
 
 def roots(dwell):
-    return {stack[0] for stack in dwell.folded("--metric", "alloc-bytes")
-}
+    return {stack[0] for stack in dwell.folded("--metric", "alloc-bytes")}
+
 
 @pytest.mark.parametrize("scene, scale", [
     ("family", 1), ("family", 300), ("churn", 20), ("seldom_kept", 10), ("hardly_kept", 10),
@@ -63,6 +67,13 @@ def roots(dwell):
 def test_lines_get_what_they_allocate_and_leave(dwell, heap, scene, scale):
     check_truth(dwell, dwell.record(heap, scene, scale, flags=MEMORY, user=True).stdout)
     assert roots(dwell) == {"_start"}
+
+
+def test_a_row_that_is_the_whole_heap_still_has_a_margin(dwell, heap):
+    dwell.record(heap, "family", 300, flags=MEMORY)
+    row = dwell.report("--metric", "live-bytes")["rows"][0]
+    assert row["total_percent"] == 100
+    assert 0 < row["margin_percent"] < 10
 
 
 def test_threads_fork_and_exec(dwell, heap, sampler):
@@ -93,14 +104,13 @@ def test_a_deep_stack_and_a_fiber_are_whole(dwell, heap):
     assert max(stack.count("descend") for stack in stacks) == 3001
     assert "[incomplete]" not in roots(dwell)
 
-    def test_the_peak_and_the_heap_at_a_moment(dwell, heap)
-        : done = dwell.run("record", "--memory", heap, "peak") held = {
-              line_of("malloc(MB); NOTE(MB, MB);") : MB,
-              line_of("small[i] = malloc") : 10 * *7,
-              line_of("malloc(30 * MB)") : 30 *MB
-          } peak = by_line(dwell, "peak-bytes") assert {
-    line: peak[line] for line in held
-    } == pytest.approx(held, rel=0.03)
+
+def test_the_peak_and_the_heap_at_a_moment(dwell, heap):
+    done = dwell.run("record", "--memory", heap, "peak")
+    held = {line_of("malloc(MB); NOTE(MB, MB);"): MB, line_of("small[i] = malloc"): 10**7,
+            line_of("malloc(30 * MB)"): 30 * MB}
+    peak = by_line(dwell, "peak-bytes")
+    assert {line: peak[line] for line in held} == pytest.approx(held, rel=0.03)
     assert line_of("malloc(4 * MB)") not in peak
     moment = done.stderr.partition("a peak of ")[2].split(" at ")[1].partition(",")[0].split()
     later = float(moment[0]) / (1000 if moment[1] == "ms" else 1) + 0.05
@@ -115,12 +125,11 @@ def test_new_and_delete(dwell, folder, allocator, request):
     library = allocator != "libc" and request.getfixturevalue("jemalloc")
     program = compile_program(folder, "heap_new.cpp", cc="g++ -O2 -g -std=c++17",
                               flags="-ljemalloc" if allocator == "linked" else "")
-    env = {**os.environ, **({
-    "LD_PRELOAD" : library} if allocator == "preloaded" else {})}
+    env = {**os.environ, **({"LD_PRELOAD": library} if allocator == "preloaded" else {})}
     done = dwell.record(program, flags=MEMORY, env=env, user=True)
     assert done.stdout == run([program], env=env).stdout
     check_truth(dwell, done.stdout, file="heap_new.cpp")
-#The allocator's own mappings would add megabytes.
+    # The allocator's own mappings would add megabytes.
     asked = sum(int(row.split()[2]) for row in done.stdout.splitlines())
     assert dwell.report("--metric", "alloc-bytes")["total"] == pytest.approx(asked, rel=0.05)
 
@@ -179,13 +188,11 @@ def test_a_library_that_takes_anothers_place_has_its_own_lines(dwell, folder, sa
                      flags="-shared -fPIC", name=f"{name}.so")
     program = compile_text(folder, "host.c", """#include <dlfcn.h>
         static void use(const char *path, int size) {
-    void *library = dlopen(path, RTLD_NOW);
-    ((void (*)(int))dlsym(library, "take"))(size);
-    dlclose(library);
+            void *library = dlopen(path, RTLD_NOW);
+            ((void (*)(int))dlsym(library, "take"))(size);
+            dlclose(library);
         }
-        int main(void) {
-    use("./first.so", 100000);
-    use("./other.so", 200000); }""", flags="-ldl")
+        int main(void) { use("./first.so", 100000); use("./other.so", 200000); }""", flags="-ldl")
     dwell.record(program, flags=MEMORY + sampler, user=True)
     assert by_line(dwell, "live-bytes", file="first.c") == {3: 100000}
     assert by_line(dwell, "live-bytes", file="other.c") == {3: 200000}
@@ -222,13 +229,8 @@ def test_a_program_that_does_not_load_the_library_is_named(dwell, heap, sampler)
 @pytest.mark.parametrize("name", ["malloc", "mi_malloc"])
 def test_an_allocator_inside_the_program_is_named(dwell, folder, name):
     program = compile_text(folder, "own.c", f"""#include <unistd.h>
-        void *{name}(size_t size) {
-    { return sbrk((size + 15) & -16); }}
-        int main(void) {
-    {
-        usleep(200000);
-        return !{name}(100);
-    }}""", cc="gcc -g -fno-builtin")
+        void *{name}(size_t size) {{ return sbrk((size + 15) & -16); }}
+        int main(void) {{ usleep(200000); return !{name}(100); }}""", cc="gcc -g -fno-builtin")
     dwell.record(program, flags=MEMORY)
     assert "lack blocks of own: an allocator is built in" in dwell.run("report").stdout
 
