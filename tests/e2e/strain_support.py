@@ -5,8 +5,6 @@ import select
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from support import ROOT, compile_program
 
 IS_FULL = bool(os.environ.get("DWELL_STRAIN"))
@@ -16,7 +14,9 @@ def sized(brief, full):
     return full if IS_FULL else brief
 
 
-full_only = pytest.mark.skipif(not IS_FULL, reason="only in make test-strain")
+def full_only(test):
+    test.__test__ = IS_FULL
+    return test
 
 
 def build_programs(folder, name):
