@@ -67,7 +67,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=180, help="for each target")
     arguments = parser.parse_args()
     program = ROOT / "build-fuzz" / "tests" / "fuzz" / "fuzzer"
-    known = subprocess.check_output([program], text=True).split()
+    known = subprocess.check_output([program], text=True, env={}).split()
     for target in set(arguments.targets) - set(known):
         parser.error(f"there is no target {target}; they are {', '.join(known)}")
     folder = ROOT / "build-fuzz" / "found"
