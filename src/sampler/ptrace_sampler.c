@@ -16,6 +16,7 @@
 #define LONGEST_ROUND_NS (4 * MILLISECOND_NS)
 #define LONGEST_POLL_NS (8 * MILLISECOND_NS)
 #define LONGEST_REST_NS (25 * MILLISECOND_NS)
+#define OVERDUE_NS (600 * MILLISECOND_NS)
 #define LEAST_NOTED_NS (20 * MILLISECOND_NS)
 enum { PARKED_VISITS_PER_TICK = 8, REST_BEFORE_COMMAND_US = 2000 };
 
@@ -110,8 +111,22 @@ static bool ptrace_let_go(struct sampler *base) {
     return !sampler->pending_count;
 }
 
+/* After the recorder was stopped, a round may have passed over blocked threads. The books would
+ * then give the whole gap to their last waits. */
+static void visit_passed_over(struct ptrace_sampler *sampler) {
+    VECTOR_FOR_EACH (thread, &sampler->threads)
+        if (!(*thread)->pending && !(*thread)->gone &&
+            (*thread)->visited_ns + OVERDUE_NS < sampler->now_ns)
+            ptrace_visit(sampler, *thread);
+    ptrace_family_bury(sampler);
+}
+
 static void ptrace_settle(struct sampler *base) {
     struct ptrace_sampler *sampler = sampler_of(base);
+    if (!sampler->paused &&
+        sampler->now_ns > MAX(sampler->settled_ns, sampler->started_ns) + OVERDUE_NS)
+        visit_passed_over(sampler);
+    sampler->settled_ns = sampler->now_ns;
     VECTOR_FOR_EACH (each, &sampler->threads) {
         struct polled_thread *thread = *each;
         if (thread->pending) ptrace_visit_still_pending(sampler, thread);

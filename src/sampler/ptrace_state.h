@@ -49,7 +49,7 @@ struct ptrace_sampler {
     pid_t first_pid;
     bool attached, closing, paused;
     bool has_missed_time; /* By being paused. */
-    uint64_t period_ns, started_ns, now_ns, next_tick_ns;
+    uint64_t period_ns, started_ns, now_ns, next_tick_ns, settled_ns;
 
     VECTOR(struct polled_thread *) threads;
     struct id_map thread_by_tid;
