@@ -196,7 +196,7 @@ def test_breakpoints_place_a_users_system_time(dwell, folder, perf_for_users):
 
 @pytest.mark.parametrize("user", USERS)
 def test_regions_are_counted_and_timed(dwell, folder, user):
-    program = compile_arm64(folder, "regions/timed.c", flags=f"-I{INCLUDE}")
+    program = compile_arm64(folder, "regions/timed.c", flags=INCLUDE)
     truth = json.loads(dwell.record(program, "1000", user=user).stdout)
     assert counts_of(dwell, "--state", "all") == {name: count for name, (count, _) in truth.items()}
     rows = {row["name"]: row for row in dwell.report("--by", "region", "--state", "all")["rows"]}

@@ -33,17 +33,21 @@ APART static void nap_twice(void) {
 }
 
 APART static void nap_over_dead_frames(void) {
-    volatile char unused[600];
-    unused[0] = 0;
+    char unused[600];
     NAP(6);
-    unused[1] = unused[0];
+    __asm__ volatile("" : : "r"(unused));
 }
 
 APART static void by_pointer(void) {
-    volatile char unused[200];
-    unused[0] = 0;
+    char unused[200];
     NAP(5);
-    unused[1] = unused[0];
+    __asm__ volatile("" : : "r"(unused));
+}
+
+APART static void call_by_pointer(void) {
+    void (*volatile pointer)(void) = by_pointer;
+    pointer();
+    NOT_A_TAIL_CALL();
 }
 
 APART static int lock_file(void) { return flock(waiters_file, LOCK_EX); }
@@ -63,7 +67,6 @@ static void *hold(void *rounds) {
 }
 
 APART static void one_round(void) {
-    void (*volatile pointer)(void) = by_pointer;
     pthread_barrier_wait(&held);
     TIMED(pthread_mutex_lock(&mutex));
     TIMED(lock_file());
@@ -74,7 +77,7 @@ APART static void one_round(void) {
     TIMED(nap_there());
     TIMED(nap_twice());
     TIMED(nap_over_dead_frames());
-    TIMED(pointer());
+    TIMED(call_by_pointer());
     pthread_barrier_wait(&held);
 }
 
