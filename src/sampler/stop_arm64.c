@@ -1,26 +1,20 @@
 /* By the time that a thread stops, an ARM64 kernel has forgotten that it was in a system call. One
  * that it means to restart is back on its svc instruction. Any other is just after it, with the
- * result in place of the first argument. */
+ * result in place of the first argument. The kernel's own copy of that is out of a tracer's reach.
+ */
 #include "sampler/stop_cpu.h"
 
 #ifdef __aarch64__
 
-#include "base/cleanup.h"
-#include "base/memory.h"
 #include "sampler/proc.h"
 #include "sampler/system_calls.h"
 
 #include <elf.h>
-#include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
-enum { NO_CALL = -1, LINK_BYTES = 32 };
-/* glibc's own, for cancelling threads and changing their ids. */
-enum { FIRST_LIBRARY_SIGNAL = 32, SECOND_LIBRARY_SIGNAL };
+enum { NO_CALL = -1, LOOK_BACK_WORDS = 10 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -29,97 +23,48 @@ static bool write_registers(struct stop *stop) {
     return !ptrace(PTRACE_SETREGSET, stop->tid, NT_PRSTATUS, &registers);
 }
 
-static bool set_call_number(const struct stop *stop, int number) {
-    return !ptrace(PTRACE_SETREGSET, stop->tid, NT_ARM_SYSTEM_CALL,
-                   &(struct iovec){&number, sizeof number});
-}
-
-/* The kernel still has it, but /proc shows it only while the thread is said to be in a call. */
-static void recover_first_argument(struct stop *stop) {
-    long spare_descriptors = 0;
-    struct thread_files files = thread_files_for(stop->pid, stop->tid, &spare_descriptors);
-    struct thread_call shown;
-    if (!set_call_number(stop, (int)stop->call.number)) return;
-    bool found = !thread_files_read_call(&files, &shown) && shown.number == stop->call.number;
-    set_call_number(stop, NO_CALL);
-    if (found) stop->call.arguments[0] = shown.arguments[0];
-}
-
 /* A thread that returns from a handler to the end of a call looks the same as one whose call has
- * just ended, but the first argument that the kernel has is then not the call's. The signal's frame
- * begins with a copy of these two registers, unless the handler has a stack of its own. */
+ * just ended. The signal's frame begins with a copy of these two registers, unless the handler has
+ * a stack of its own. */
 static bool may_be_leaving_handler(const struct stop *stop) {
     uint64_t record[2], address = (stop->registers.sp - sizeof record) & -sizeof record;
     return proc_read_memory(stop->tid, address, record, sizeof record) == sizeof record &&
            !memcmp(record, &stop->registers.regs[ARM64_FP], sizeof record);
 }
 
-/* Handlers for faults do not interrupt calls, and glibc's use the thread's own stack. */
-static bool has_handlers(const struct stop *stop) {
-    uint64_t harmless = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) |
-                        SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(FIRST_LIBRARY_SIGNAL) |
-                        SIGNAL_BIT(SECOND_LIBRARY_SIGNAL);
-    struct proc_signals signals;
-    return !proc_read_signals(stop->tid, &signals) || signals.caught & ~harmless;
-}
-
-static bool descriptor_is(const struct stop *stop, const char *kind) {
-    AUTO_FREE char *path = memory_format("/proc/%d/fd/%lu", stop->tid, stop->call.arguments[0]);
-    char link[LINK_BYTES] = "";
-    return readlink(path, link, sizeof link - 1) > 0 && !strncmp(link, kind, strlen(kind));
-}
-
-/* Whether it is fit to restart or finish the call with, even if a handler has just returned. */
-static bool first_argument_is_sure(const struct stop *stop) {
-    // clang-format off
-    switch (stop->call.number) {
-    case SYS_epoll_pwait: case NR_EPOLL_PWAIT2:
-        return descriptor_is(stop, "anon_inode:[eventpoll]");
-    case SYS_io_uring_enter:
-        return descriptor_is(stop, "anon_inode:[io_uring]");
-    case SYS_read: case SYS_readv: case SYS_write: case SYS_writev: case SYS_accept:
-    case SYS_accept4: case SYS_connect: case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg:
-    case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
-        return descriptor_is(stop, "socket:") || !has_handlers(stop);
-    default:
-        return !has_handlers(stop);
+/* A wrapper ends its preparations with a run of moves. If one of them copies the first argument
+ * from a register that no later one changes, it is still there. */
+static uint64_t find_first_argument(const struct stop *stop,
+                                    const uint32_t before[LOOK_BACK_WORDS]) {
+    uint64_t written = CPU_BIT(ARM64_X0) | CPU_BIT(ARM64_SP);
+    for (int i = LOOK_BACK_WORDS; i-- > 0;) {
+        unsigned to = before[i] & 31, from = before[i] >> 16 & 31;
+        bool copies = (before[i] & 0x7fe0ffe0) == 0x2a0003e0, is_wide = before[i] >> 31;
+        bool sets_constant = (before[i] & 0x1f800000) == 0x12800000;
+        if (to == ARM64_X0 && copies && is_wide && !(written & CPU_BIT(from)))
+            return stop->registers.regs[from];
+        if (to == ARM64_X0 || !(copies || sets_constant)) break;
+        written |= CPU_BIT(to);
     }
-    // clang-format on
-}
-
-static bool needs_first_argument(const struct stop *stop) {
-    long number = stop->call.number;
-    const uint64_t *arguments = stop->call.arguments;
-    uint64_t result = (uint64_t)stop->result;
-    if (stop->result == -EINTR || number == SYS_futex || number == SYS_ppoll ||
-        number == SYS_pselect6)
-        return true;
-    if (number == SYS_getrandom) return result < arguments[1];
-    return result < arguments[2] && (number == SYS_read || number == SYS_write ||
-                                     number == SYS_sendto || number == SYS_recvfrom);
-}
-
-static void read_ended_call(struct stop *stop) {
-    stop->result = (int64_t)stop->call.arguments[0];
-    stop->call.arguments[0] = STOP_LOST_ARGUMENT;
-    if (!needs_first_argument(stop)) return;
-    if (may_be_leaving_handler(stop)) stop->call.number = SYS_rt_sigreturn;
-    /* Finishing getrandom writes to where its argument points, so that has to be sure. */
-    else if (stop->call.number != SYS_getrandom || first_argument_is_sure(stop))
-        recover_first_argument(stop);
+    return STOP_LOST_ARGUMENT;
 }
 
 static void read_call(struct stop *stop) {
     const struct user_regs_struct *from = &stop->registers;
-    char code[2 * SYSTEM_CALL_BYTES];
-    if (proc_read_memory(stop->tid, from->pc - SYSTEM_CALL_BYTES, code, sizeof code) != sizeof code)
-        return;
-    bool has_ended = !memcmp(code, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES);
-    if (!has_ended && memcmp(code + SYSTEM_CALL_BYTES, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES))
-        return;
+    struct {
+        uint32_t before[LOOK_BACK_WORDS];
+        char last[SYSTEM_CALL_BYTES], next[SYSTEM_CALL_BYTES];
+    } code;
+    uint64_t start = from->pc + sizeof code.next - sizeof code;
+    if (proc_read_memory(stop->tid, start, &code, sizeof code) != sizeof code) return;
+    bool has_ended = !memcmp(code.last, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES);
+    if (!has_ended && memcmp(code.next, SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES) != 0) return;
     stop->call.number = (int32_t)from->regs[ARM64_X8];
     memcpy(stop->call.arguments, from->regs, sizeof stop->call.arguments);
-    if (has_ended) read_ended_call(stop);
+    if (!has_ended) return;
+    stop->result = (int64_t)from->regs[ARM64_X0];
+    stop->call.arguments[0] = find_first_argument(stop, code.before);
+    if (may_be_leaving_handler(stop)) stop->call.number = SYS_rt_sigreturn;
 }
 
 bool stop_cpu_read(struct stop *stop) {
@@ -166,7 +111,7 @@ static void restore_signal_mask(const struct stop *stop) {
 void stop_cpu_restart_call(struct stop *stop) {
     /* close has taken effect even when it fails. */
     if (stop->call.number == SYS_close || stop->call.arguments[0] == STOP_LOST_ARGUMENT ||
-        !first_argument_is_sure(stop) || handler_is_due(stop))
+        stop->call.number == SYS_rt_sigreturn || handler_is_due(stop))
         return;
     restore_signal_mask(stop);
     stop->registers.pc -= SYSTEM_CALL_BYTES;

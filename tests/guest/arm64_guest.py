@@ -19,7 +19,7 @@ SYSROOT = Path(os.environ.get("DWELL_SYSROOT", BUILD / "arm64/sysroot")).resolve
 KERNEL = Path(os.environ.get("DWELL_KERNEL", BUILD / "arm64/vmlinuz"))
 CROSS_BUILD = BUILD / "arm64/cross"
 CPUS = os.environ.get("DWELL_ARM64_CPUS")
-PROGRAMS = ["dwell", "dwell-recorder-aarch64", "tests/step_unwind"]
+PROGRAMS = ["dwell", "dwell-recorder-aarch64"]
 # In the order in which they need each other.
 MODULES = ["virtio_mmio", "netfs", "fscache", "9pnet", "9pnet_virtio", "9p"]
 AS_USER = ["/usr/bin/setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]

@@ -139,9 +139,9 @@ def test_shape(dwell, folder, build, shape, callers):
 
 @pytest.mark.parametrize("registers", ["all", "few"])
 @pytest.mark.parametrize("build", ["gcc", "unoptimised", "key-b", "clang", "no-unwind-data", "musl"])
-def test_no_instruction_has_a_wrong_caller(guest, folder, build, registers):
-    program = compile_arm64(folder, "stacks/frames.c", cc=BUILDS[build], flags="-static")
-    done = guest.run(["step_unwind", registers, program], folder)
+def test_no_instruction_has_a_wrong_caller(tmp_path, build, registers):
+    program = compile_arm64(tmp_path, "stacks/frames.c", cc=BUILDS[build], flags="-static")
+    done = run([tool("step_unwind"), registers, program])
     counts = json.loads(done.stdout)
     print(counts)
     assert counts["wrong"] == 0, done.stderr[:2000]

@@ -1,13 +1,16 @@
 /* step_unwind all|few PROGRAM...: single-steps a program, and at every instruction sets the
  * unwinder's stack beside the calls that really were made. With `few` the unwinder gets only the
- * stack pointer and the program counter, as for a blocked thread. Prints counts as JSON. */
+ * stack pointer and the program counter, as for a blocked thread. Prints counts as JSON. A static
+ * ARM64 program is stepped under qemu. */
 #include "base/memory.h"
 #include "record/address_space.h"
 #include "record/images.h"
 #include "sampler/live_stack.h"
 #include "sampler/proc.h"
 #include "sampler/stop_cpu.h"
+#include "support/emulated.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -24,6 +27,7 @@ struct stepper {
     struct unwind_frames frames;
     VECTOR(struct call) calls;
     struct live_stack live;
+    struct emulated emulated;
     pid_t pid;
     long whole, incomplete, wrong;
 };
@@ -52,9 +56,8 @@ static void check(struct stepper *stepper, const struct event_stack *stack, bool
     const struct cpu *cpu = stack->cpu;
     struct registers registers = stack->registers;
     if (few) registers.known = CPU_BIT(cpu->stack_pointer) | CPU_BIT(cpu->program_counter);
-    live_stack_begin(&stepper->live, stepper->pid);
     struct unwind_request request = {cpu,        stepper->space.items, stepper->space.count,
-                                     &registers, &stepper->live.view,  1000};
+                                     &registers, stack->view,          1000};
     enum unwind_end end = unwind_stack(&request, &stepper->frames);
     size_t depth = stepper->calls.count, count = stepper->frames.count;
     bool right = end == UNWIND_ROOT ? count == depth + 1 : count <= depth + 1;
@@ -70,49 +73,83 @@ static void check(struct stepper *stepper, const struct event_stack *stack, bool
 
 /* An ARM64 call leaves the stack pointer as it was, so only the address tells that it has returned.
  */
-static bool has_ended(struct call call, uint64_t top, uint64_t at) {
+static bool has_ended(const struct cpu *cpu, struct call call, uint64_t top, uint64_t at) {
     return top > call.stack_pointer ||
-           (top == call.stack_pointer && (CPU_NATIVE != CPU_ARM64 || at == call.return_address));
+           (top == call.stack_pointer && (cpu->kind != CPU_ARM64 || at == call.return_address));
+}
+
+/* Checks the stack, and returns the flow of the next instruction. */
+static enum instruction_flow visit(struct stepper *stepper, const struct event_stack *stack,
+                                   bool few) {
+    const struct cpu *cpu = stack->cpu;
+    uint64_t top = stack->registers.values[cpu->stack_pointer];
+    uint64_t at = stack->registers.values[cpu->program_counter];
+    struct instruction instruction = {0};
+    while (stepper->calls.count && has_ended(cpu, VECTOR_LAST(&stepper->calls), top, at))
+        stepper->calls.count--;
+    check(stepper, stack, few);
+    const struct unwind_mapping *mapping =
+        unwind_find_mapping(stepper->space.items, stepper->space.count, at);
+    if (mapping) code_decode(module_code(mapping->module), at - mapping->bias, &instruction);
+    if (instruction.flow == FLOW_CALL) VECTOR_PUSH(&stepper->calls, {top, at + instruction.size});
+    return instruction.flow;
 }
 
 /* False once the program has ended. */
 static bool step(struct stepper *stepper, bool few) {
     struct stop stop = {stepper->pid, stepper->pid};
-    struct event_stack stack;
-    struct instruction instruction = {0};
-    uint8_t bytes[INSTRUCTION_MAX_BYTES];
+    struct event_stack stack = {.view = &stepper->live.view};
     int status;
     stop_cpu_read(&stop);
     stop_registers(&stop, &stack);
-    uint64_t top = stop.call.stack_pointer, at = stop.call.program_counter;
-    while (stepper->calls.count && has_ended(VECTOR_LAST(&stepper->calls), top, at))
-        stepper->calls.count--;
-    check(stepper, &stack, few);
-    ssize_t size = proc_read_memory(stepper->pid, at, bytes, sizeof bytes);
-    instruction_decode(stack.cpu, bytes, (size_t)MAX(size, 0), at, &instruction);
-    if (instruction.flow == FLOW_CALL) VECTOR_PUSH(&stepper->calls, {top, at + instruction.size});
+    live_stack_begin(&stepper->live, stepper->pid);
+    enum instruction_flow flow = visit(stepper, &stack, few);
     ptrace(PTRACE_SINGLESTEP, stepper->pid, 0, 0);
     if (waitpid(stepper->pid, &status, 0) < 0 || !WIFSTOPPED(status) || WSTOPSIG(status) != SIGTRAP)
         return false;
-    if (instruction.flow == FLOW_SYSTEM_CALL)
-        proc_send_maps(stepper->pid, stepper->pid, 0, &stepper->sink);
+    if (flow == FLOW_SYSTEM_CALL) proc_send_maps(stepper->pid, stepper->pid, 0, &stepper->sink);
     return true;
 }
 
-int main(int count, char **words) {
-    if (count < 3) return 2;
-    struct stepper *stepper = memory_allocate(1, sizeof *stepper);
+static void step_natively(struct stepper *stepper, char **command, bool few) {
     stepper->sink.handle = handle;
     stepper->pid = fork();
     if (!stepper->pid) {
         ptrace(PTRACE_TRACEME, 0, 0, 0);
-        execv(words[2], words + 2);
+        execv(*command, command);
         _exit(127);
     }
     waitpid(stepper->pid, NULL, 0);
     ptrace(PTRACE_SETOPTIONS, stepper->pid, 0, PTRACE_O_EXITKILL);
     proc_send_maps(stepper->pid, stepper->pid, 0, &stepper->sink);
-    while (step(stepper, !strcmp(words[1], "few"))) continue;
+    while (step(stepper, few)) continue;
+}
+
+static void step_emulated(struct stepper *stepper, struct recorded_image *image, bool few) {
+    struct event_stack stack = {image->module.cpu, .view = &stepper->emulated.view};
+    const struct code *code = module_code(&image->module);
+    address_space_map(&stepper->space,
+                      (struct unwind_mapping){code->start, code->end, 0, &image->module});
+    for (bool runs = emulated_start(&stepper->emulated, image->path); runs;) {
+        emulated_read_registers(&stepper->emulated, &stack.registers);
+        visit(stepper, &stack, few);
+        uint32_t word = 0;
+        image_read(image->file, stack.registers.values[ARM64_PC], &word, sizeof word);
+        runs = emulated_step(&stepper->emulated, stack.registers.values[ARM64_PC], word);
+    }
+    emulated_free(&stepper->emulated);
+}
+
+int main(int count, char **words) {
+    if (count < 3) return 2;
+    struct stepper *stepper = memory_allocate(1, sizeof *stepper);
+    bool few = !strcmp(words[1], "few");
+    int descriptor = open(words[2], O_RDONLY | O_CLOEXEC);
+    struct recorded_image *image = images_add_file(&stepper->images, descriptor, words[2]);
+    close(descriptor);
+    if (image && image->module.cpu->kind == CPU_ARM64 && CPU_NATIVE != CPU_ARM64)
+        step_emulated(stepper, image, few);
+    else step_natively(stepper, words + 2, few);
     printf("{\"whole\": %ld, \"incomplete\": %ld, \"wrong\": %ld}\n", stepper->whole,
            stepper->incomplete, stepper->wrong);
     images_free(&stepper->images);
