@@ -33,6 +33,7 @@ struct search {
     const struct rule *rule;
     struct survivors by_route[ROUTE_COUNT];
     uint64_t checked_until; /* The stack address up to which a rival is looked for, or 0. */
+    bool is_undecidable;    /* A candidate's frame is sized at run time, so nothing can test it. */
 };
 
 static bool step_to_call(const struct search *search, const struct unwind_mapping *mapping,
@@ -68,10 +69,12 @@ static enum unwind_end step_checked(struct walk *walk, bool needs_proof) {
                : UNWIND_BAD_FRAME;
 }
 
-static bool leads_to_root(struct walk walk, bool is_named, uint64_t *checked_until) {
+static bool leads_to_root(struct search *search, struct walk walk, bool is_named,
+                          uint64_t *checked_until) {
     for (unsigned count = 0; count < FOLLOWED_FRAMES; count++) {
         bool checks = count < CHECKED_CALLS;
         enum unwind_end end = checks ? step_checked(&walk, is_named && !count) : walk_step(&walk);
+        search->is_undecidable |= end == UNWIND_UNKNOWN_REGISTER && !count;
         /* A root would fit any stack. */
         if (end && !count) return false;
         /* Where unwind data runs out further on, what the code proves still holds. */
@@ -93,7 +96,7 @@ static void try_call(struct search *search, const struct unwind_mapping *mapping
     struct walk caller;
     uint64_t checked_until = 0;
     if (!step_to_call(search, mapping, call, &caller) ||
-        !leads_to_root(caller, is_named, &checked_until))
+        !leads_to_root(search, caller, is_named, &checked_until))
         return;
     struct survivors *survivors = &search->by_route[route];
     if (!search->checked_until) search->checked_until = checked_until;
@@ -116,9 +119,10 @@ static bool could_return_to(const struct search *search, struct callee function,
     struct walk trial;
     if (!function.body->calls.count) return false;
     if (!function.body->is_covered) return true;
-    return step_to_call(search, function.mapping, function.body->calls.items, &trial) &&
-           !walk_step(&trial) &&
-           frame_program_counter(&trial.frame) == frame_program_counter(&outer->frame);
+    if (!step_to_call(search, function.mapping, function.body->calls.items, &trial)) return false;
+    enum unwind_end end = walk_step(&trial);
+    return end ? end == UNWIND_UNKNOWN_REGISTER
+               : frame_program_counter(&trial.frame) == frame_program_counter(&outer->frame);
 }
 
 /* `outer` is at a return address that has been found on the stack. */
@@ -241,7 +245,7 @@ enum unwind_end walk_step_from_leaf(struct walk *walk, const struct rule *rule) 
     search_stack(&search);
     if (!likeliest(&search) && !search_code(&search)) return UNWIND_UNKNOWN_REGISTER;
     const struct survivors *best = likeliest(&search);
-    if (!best || best->has_other_function) return UNWIND_UNKNOWN_REGISTER;
+    if (!best || best->has_other_function || search.is_undecidable) return UNWIND_UNKNOWN_REGISTER;
     bool is_vague = line_is_in_doubt(&search, best);
     *walk = best->caller;
     if (is_vague) walk->at.site = module_vague_site(walk->at.module, walk->at.site);

@@ -145,7 +145,10 @@ enum unwind_end walk_step_recovering(struct walk *walk, const struct rule *rule)
         enum unwind_end end = try_value(walk, rule, number, first);
         return end == UNWIND_BAD_FRAME ? UNWIND_UNKNOWN_REGISTER : end;
     }
-    if (walk->search_depth == MAX_SEARCH_DEPTH) return UNWIND_UNKNOWN_REGISTER;
+    /* An ARM64 return address may be anywhere in its frame, so a live one need not have overwritten
+     * a dead one, and no search is safe. */
+    if (walk->search_depth == MAX_SEARCH_DEPTH || walk->frame.cpu->kind == CPU_ARM64)
+        return UNWIND_UNKNOWN_REGISTER;
     return distance.slack_bytes == PROLOGUE_UNBOUNDED
                ? search_upwards(walk, rule, number, first)
                : search_nearby(walk, rule, number, first, distance.slack_bytes);
