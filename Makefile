@@ -101,7 +101,7 @@ test-arm64:
 	@scripts/arm64-sysroot $(SYSROOT) $(GUEST_PACKAGES)
 	@APT_CONFIG=$(SYSROOT).apt/apt.conf tests/guest/kernel build/arm64/vmlinuz linux-image-arm64 \
 		virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p
-	@$(call build,build,-DDWELL_TESTS=ON,dwell compare_rows)
+	@$(call build,build,-DDWELL_TESTS=ON,dwell compare_rows step_unwind)
 	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDWELL_TESTS=ON,all)
 	$(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_arm64*.py $(ARGS)
 

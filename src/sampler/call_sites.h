@@ -1,4 +1,4 @@
-/* Finds the instructions in a 64-bit process's C library that make system calls. */
+/* Finds the instructions in an x86-64 process's C library that make system calls. */
 #pragma once
 
 #include "base/vector.h"

@@ -378,7 +378,7 @@ static struct perf_event_attr breakpoint_attributes(const struct perf_events *ev
     struct perf_event_attr attributes = common_attributes(PERF_TYPE_BREAKPOINT, 0);
     attributes.bp_type = HW_BREAKPOINT_X;
     attributes.bp_addr = address;
-    attributes.bp_len = CPU_NATIVE == CPU_ARM64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
+    attributes.bp_len = sizeof(long);
     attributes.sample_period = 1;
     attributes.sample_type |= PERF_SAMPLE_ID;
     attributes.disabled = is_leader;

@@ -60,6 +60,9 @@ void perf_probe_count_tick(struct perf_sampler *perf, struct perf_thread *thread
                            double in_kernel) {
     if (in_kernel >= 0) thread->call_share -= thread->call_share / SHARE_TICKS;
     thread->call_share = MAX(thread->call_share + in_kernel / SHARE_TICKS, -START_SHARE);
+    /* An ARM64 kernel single-steps over a breakpoint, and with these that has ended in a SIGTRAP
+     * for the program. */
+    if (CPU_NATIVE == CPU_ARM64) return;
     if (thread->probe || thread->call_share < START_SHARE || perf->probes_refused ||
         perf->events.samples_kernel || perf->probed.count == MAX_PROBED_THREADS)
         return;

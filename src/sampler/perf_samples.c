@@ -135,7 +135,7 @@ static void prepare_stack(struct perf_sampler *perf, struct perf_thread *thread,
 }
 
 /* On x86-64 the instruction for a system call leaves its return address in rcx. On ARM64 the code
- * has to be read, which is worth it only in the kernel or for probes. */
+ * has to be read, which is worth it only in the kernel. */
 static uint64_t system_call_just_left(const struct sample *sample, bool in_kernel) {
     const struct cpu *cpu = sample->stack.cpu;
     if (!cpu || cpu->kind != CPU_NATIVE) return 0;
@@ -143,7 +143,7 @@ static uint64_t system_call_just_left(const struct sample *sample, bool in_kerne
     if (cpu->kind == CPU_X86_64) return values[X86_64_RCX] == address ? address : 0;
     char code[SYSTEM_CALL_BYTES];
     bool left =
-        (in_kernel || sample->thread->probe) &&
+        in_kernel &&
         proc_read_memory(sample->thread->tid, address - sizeof code, code, sizeof code) > 0 &&
         !memcmp(code, SYSTEM_CALL_INSTRUCTION, sizeof code);
     return left ? address : 0;

@@ -24,7 +24,8 @@ enum route { ROUTE_NONE, ROUTE_CALLEES_POINTER, ROUTE_POINTER, ROUTE_DIRECT, ROU
 
 /* The calls that have passed every test. */
 struct survivors {
-    struct walk caller; /* The first. */
+    struct walk caller;      /* The first. */
+    const struct body *body; /* Its function, if the stack named that. */
     bool is_found, has_other_call, has_other_function;
 };
 
@@ -85,24 +86,27 @@ static bool leads_to_root(struct search *search, struct walk walk, bool is_named
     return true;
 }
 
-static bool in_one_function(const struct walk *a, const struct walk *b) {
-    return a->at.module == b->at.module &&
-           unwind_frame_site(a->at)->function_address == unwind_frame_site(b->at)->function_address;
+/* Without unwind data, a site does not know where its function begins. */
+static bool in_one_function(const struct survivors *a, const struct survivors *b) {
+    if (a->body) return a->body == b->body;
+    return a->caller.at.module == b->caller.at.module &&
+           unwind_frame_site(a->caller.at)->function_address ==
+               unwind_frame_site(b->caller.at)->function_address;
 }
 
-/* `is_named` asks for proof that its function was called. */
+/* With a `body`, there has to be proof that this was called. */
 static void try_call(struct search *search, const struct unwind_mapping *mapping,
-                     const struct body_exit *call, enum route route, bool is_named) {
+                     const struct body_exit *call, enum route route, const struct body *body) {
     struct walk caller;
     uint64_t checked_until = 0;
     if (!step_to_call(search, mapping, call, &caller) ||
-        !leads_to_root(search, caller, is_named, &checked_until))
+        !leads_to_root(search, caller, body, &checked_until))
         return;
     struct survivors *survivors = &search->by_route[route];
     if (!search->checked_until) search->checked_until = checked_until;
-    if (!survivors->is_found) *survivors = (struct survivors){caller, true};
+    if (!survivors->is_found) *survivors = (struct survivors){caller, body, true};
     survivors->has_other_call |= caller.at.site != survivors->caller.at.site;
-    survivors->has_other_function |= !in_one_function(&caller, &survivors->caller);
+    survivors->has_other_function |= !in_one_function(&(struct survivors){caller, body}, survivors);
 }
 
 static enum route route_of(const struct search *search, const struct unwind_mapping *mapping,
@@ -135,7 +139,7 @@ static void try_callees_of(struct search *search, const struct walk *outer) {
         for (const struct body_exit *call = calls->items; call < calls->items + calls->count;
              call++) {
             enum route route = route_of(search, each->mapping, call);
-            if (route) try_call(search, each->mapping, call, route, true);
+            if (route) try_call(search, each->mapping, call, route, each->body);
         }
     }
 }
@@ -175,7 +179,7 @@ static bool entries_have(const struct entries *entries, uint64_t address) {
 static bool try_exit(struct search *search, const struct unwind_mapping *mapping,
                      const struct body_exit *exit, struct entries *entries) {
     if (exit->is_call) {
-        try_call(search, mapping, exit, ROUTE_DIRECT, false);
+        try_call(search, mapping, exit, ROUTE_DIRECT, NULL);
         return true;
     }
     uint64_t entry = body_entry_of(mapping->module, exit);
@@ -234,8 +238,8 @@ static const struct survivors *likeliest(const struct search *search) {
 /* A function that calls the leaf by name may also reach it by a pointer of its own. */
 static bool line_is_in_doubt(const struct search *search, const struct survivors *best) {
     const struct survivors *next = best - 1;
-    return best->has_other_call || (next > search->by_route && next->is_found &&
-                                    in_one_function(&best->caller, &next->caller));
+    return best->has_other_call ||
+           (next > search->by_route && next->is_found && in_one_function(best, next));
 }
 
 enum unwind_end walk_step_from_leaf(struct walk *walk, const struct rule *rule) {

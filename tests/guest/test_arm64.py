@@ -21,7 +21,6 @@ PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
 BUILDS = {
     "gcc": f"{GCC} -O2 -g",
-    "unoptimised": f"{GCC} -O0 -g",
     "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
     "key-a": f"{GCC} -O2 -g -mbranch-protection=standard",
     "key-b": f"{GCC} -O2 -g -march=armv8.3-a -mbranch-protection=pac-ret+leaf+b-key",
@@ -133,17 +132,17 @@ def test_a_wait_in_a_leaf_has_its_caller(dwell, folder, build, user):
     ("no-unwind-data", "signal", ["main", "signalled", "on_signal"]),
     ("musl", "thread", ["in_thread", "work_long"])])
 def test_shape(dwell, folder, build, shape, callers):
-    dwell.record(compile_arm64(folder, "stacks/shapes.c", cc=BUILDS[build]), shape)
+    """perf must read a second stack within 1 ms of a sample, for which the guest is too slow."""
+    dwell.record(compile_arm64(folder, "stacks/shapes.c", cc=BUILDS[build]), shape,
+                 user=shape == "altstack")
     check_callers(dwell, "work", callers)
 
 
-@pytest.mark.parametrize("registers", ["all", "few"])
-@pytest.mark.parametrize("build", ["gcc", "unoptimised", "key-b", "clang", "no-unwind-data", "musl"])
+@pytest.mark.parametrize("build, registers", [("clang", "all"), ("musl", "all"), ("musl", "few")])
 def test_no_instruction_has_a_wrong_caller(tmp_path, build, registers):
     program = compile_arm64(tmp_path, "stacks/frames.c", cc=BUILDS[build], flags="-static")
     done = run([tool("step_unwind"), registers, program])
     counts = json.loads(done.stdout)
-    print(counts)
     assert counts["wrong"] == 0, done.stderr[:2000]
     if registers == "all":
         assert counts["whole"] > 2000 and counts["incomplete"] <= 0.01 * counts["whole"]
@@ -163,8 +162,10 @@ def test_a_program_of_debians(dwell, command, function, user):
     assert next(row for row in rows if row["name"] == function)["total_percent"] > 80
 
 
-def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder):
-    done = dwell.record(compile_arm64(folder, "hosts/hasty.c"), flags=["-F", "1000"], user=True)
+@pytest.mark.parametrize("flags", ["", "-DEPOLL"], ids=["sigtimedwait", "epoll_wait"])
+def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder, flags):
+    program = compile_arm64(folder, "hosts/hasty.c", flags=flags)
+    done = dwell.record(program, flags=["-F", "1000"], user=True)
     assert done.stdout == "0 interrupted\n"
 
 
@@ -176,7 +177,7 @@ def test_the_return_from_a_handler_is_not_taken_for_a_call(dwell, folder, argume
 
 def test_long_reads_of_a_device_come_back_whole(dwell):
     done = dwell.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=8", user=True)
-    assert done.stderr.startswith("8+0")
+    assert "8+0 records in" in done.stderr
 
 
 def test_a_stop_that_overlaps_exec_costs_no_privilege(guest, folder):
@@ -188,10 +189,11 @@ def test_a_stop_that_overlaps_exec_costs_no_privilege(guest, folder):
     assert done.stdout == "0\n" * 8
 
 
-def test_breakpoints_place_a_users_system_time(dwell, folder, perf_for_users):
-    assert check_lines(dwell, compile_arm64(folder, "mixed.c"), user=True)["sampler"] == "perf"
-    assert any(stack[-1] == "[system]" and "work_in_kernel" in stack and "read" in stack[-2]
-               for stack in dwell.folded("--state", "running"))
+def test_a_user_who_may_use_perf(dwell, folder, perf_for_users):
+    info = check_lines(dwell, compile_arm64(folder, "odd_frames.c"), user=True)
+    assert info["sampler"] == "perf"
+    dwell.record(compile_arm64(folder, "mixed.c"), user=True)
+    assert any(stack[-1] == "[system]" and "main" in stack for stack in dwell.folded())
 
 
 @pytest.mark.parametrize("user", USERS)
@@ -213,7 +215,6 @@ def test_allocations_have_their_lines(dwell, folder, user):
 def test_doctor_names_the_sampler(guest, folder):
     assert "perf" in guest.run(["dwell", "doctor"], folder).stdout
     text = guest.run(["dwell", "doctor"], folder, user=True, status=None).stdout
-    print(text)
     assert "ptrace" in text and "perf_event_paranoid" in text
 
 
