@@ -1,6 +1,7 @@
 #include "cli/doctor_findings.h"
 
 #include "base/buffer.h"
+#include "base/cpu.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -182,6 +183,8 @@ static struct doctor_finding judge_counters(const struct doctor_facts *facts) {
 }
 
 static struct doctor_finding judge_breakpoints(const struct doctor_facts *facts) {
+    if (CPU_NATIVE == CPU_ARM64)
+        return finding(DOCTOR_NO, NULL, "dwell uses none on ARM64. Sampling time needs none.");
     return judge_hardware(&facts->host, facts->host.breakpoints);
 }
 
