@@ -127,3 +127,32 @@ bool linked_row_follows_epilogue(struct code *code, uint64_t address) {
             return true;
     return false;
 }
+
+static bool has_flow(struct code *code, uint64_t address, enum instruction_flow flow) {
+    struct instruction instruction;
+    return code_decode_back(code, address, &instruction) && instruction.flow == flow;
+}
+
+/* A static program's _start ends in a call, and then has a jump to main for others to call. */
+static bool is_way_to_main(struct code *code, uint64_t address) {
+    uint64_t jump = has_flow(code, address, FLOW_PADDING) ? address + STEP : address;
+    return has_flow(code, jump, FLOW_JUMP) && has_flow(code, jump - STEP, FLOW_PADDING) &&
+           has_flow(code, jump - STEP - STEP, FLOW_CALL);
+}
+
+void linked_row_mend(struct code *code, uint64_t address, struct cfi_row *row) {
+    enum { STUB_BYTES = 16 };
+    const struct cpu *cpu = code->cpu;
+    const struct cfi_rule *link = &row->registers[cpu->link_register];
+    if (link->kind == CFI_UNDEFINED && is_way_to_main(code, address))
+        *row = linked_row_without_frame(cpu, 0);
+    /* The loader's resolver takes what the PLT has pushed for part of its caller's frame. */
+    if (link->kind != CFI_AT_OFFSET || link->offset != STUB_BYTES - cpu->word_size ||
+        row->cfa.kind != CFI_IN_REGISTER || row->signal_frame)
+        return;
+    row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + STUB_BYTES);
+    for (struct cfi_rule *rule = row->registers; rule < row->registers + cpu->register_count;
+         rule++)
+        if (rule->kind == CFI_AT_OFFSET)
+            rule->offset = (int64_t)((uint64_t)rule->offset - STUB_BYTES);
+}

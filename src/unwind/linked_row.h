@@ -18,3 +18,6 @@ bool linked_row_from_prologue(struct code *code, uint64_t return_address, struct
 
 /* Whether the straight run of code up to `address` has begun to take its frame down. */
 bool linked_row_follows_epilogue(struct code *code, uint64_t address);
+
+/* Puts right two mistakes in glibc's unwind data. */
+void linked_row_mend(struct code *code, uint64_t address, struct cfi_row *row);

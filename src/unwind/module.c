@@ -99,6 +99,8 @@ static void find_rule(struct module *module, struct site *site, bool is_return) 
     if (module_find_entry(module, site->address, &entry)) {
         site->function_address = entry.start;
         if (cfi_row_at(&entry, site->address, &row)) {
+            if (module->cpu->kind == CPU_ARM64)
+                linked_row_mend(&module->tables->code, site->address, &row);
             if (!is_return) correct_row(module, site, &entry, &row);
             site->rule = rule_from_row(module->cpu, &row, &module->rows);
             return;

@@ -153,7 +153,8 @@ def test_no_instruction_has_a_wrong_caller(tmp_path, build, registers):
     (["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all select i + 1 from n "
       "where i < 100000) select count(*) from (select i from n order by i * 7919 % 10007)"],
      "sqlite3_step"),
-    (["python3", "-S", "-c", "print(sum(len(str(i * i)) for i in range(300000)))"], "Py_BytesMain")],
+    (["python3", "-S", "-c", "print(sum(len(str(i * i)) for i in range(300000)))"],
+     "Py_BytesMain")],
     ids=["sqlite3", "python3"])
 def test_a_program_of_debians(dwell, command, function, user):
     dwell.record(*command, user=user)

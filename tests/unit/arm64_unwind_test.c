@@ -17,7 +17,9 @@ enum {
     LEAF = 35,
     BARE = 37,
     STUB = 43,
-    SIGRETURN = 47
+    SIGRETURN = 47,
+    ENTRY = 49,
+    RESOLVER = 52
 };
 static const uint32_t program[] = {
     0xd63f0020, /* START:     blr x1 */
@@ -69,6 +71,10 @@ static const uint32_t program[] = {
     0xd61f0220, /*            br x17 */
     0xd2801168, /* SIGRETURN: mov x8, #139 */
     0xd4000001, /*            svc #0 */
+    0xd63f0020, /* ENTRY:     blr x1 */
+    0xd503201f, /*            nop */
+    0x17ffffcf, /*            b MAIN */
+    0xd4200000, /* RESOLVER:  brk #0 */
 };
 
 /* As a kernel with 39-bit addresses lays them out. */
@@ -104,6 +110,9 @@ static const struct function {
     {HANDLER, RIVAL, "zR", {STEP(1), PUSH(64)}},
     {RIVAL, LEAF, "zR", {STEP(1), PUSH(64)}},
     {LEAF, BARE, "zR", {DW_CFA_nop}},
+    /* As glibc writes them. */
+    {ENTRY, RESOLVER, "zR", {DW_CFA_undefined, 30}},
+    {RESOLVER, RESOLVER + 1, "zR", {DW_CFA_offset_extended_sf, 30, 0x7f}},
 };
 
 static void put_function(struct buffer *frames, const struct function *function) {
@@ -230,6 +239,14 @@ TEST(rows_that_are_right_only_at_calls_are_corrected) {
     ASSERT_WALK(&thread, UNWIND_ROOT, OLD + 4, MAIN + 5, START);
 }
 
+TEST(the_mistakes_in_glibcs_rows_are_mended) {
+    struct thread thread = {ENTRY + 2, AFTER(START)};
+    ASSERT_WALK(&thread, UNWIND_ROOT, ENTRY + 2, START);
+    thread = (struct thread){RESOLVER,
+                             .stack = {0, AFTER(ONCE + 3), WORD(4), AFTER(MAIN + 3), MAIN_FRAME}};
+    ASSERT_WALK(&thread, UNWIND_ROOT, RESOLVER, ONCE + 3, MAIN + 3, START);
+}
+
 TEST(a_signal_frame_restores_the_link_register) {
     enum { SAVED = 8 + 39, BELOW = 100 };
     struct thread thread = {LEAF, AFTER(HANDLER + 1),
@@ -280,6 +297,7 @@ int main(void) {
         cmocka_unit_test(a_stub_needs_no_unwind_data),
         cmocka_unit_test(code_without_unwind_data_is_followed_to_its_return),
         cmocka_unit_test(rows_that_are_right_only_at_calls_are_corrected),
+        cmocka_unit_test(the_mistakes_in_glibcs_rows_are_mended),
         cmocka_unit_test(a_signal_frame_restores_the_link_register),
         cmocka_unit_test(a_blocked_leaf_has_the_caller_that_the_next_return_address_names),
         cmocka_unit_test(two_calls_that_fit_give_the_function_and_no_line),
