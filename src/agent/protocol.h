@@ -35,8 +35,8 @@ enum {
 };
 
 /* The library is built for dwell's own CPU alone. */
-#define AGENT_CPU CPU_X86_64
-#define AGENT_AUDIT_ARCH AUDIT_ARCH_X86_64
+#define AGENT_CPU CPU_NATIVE
+#define AGENT_AUDIT_ARCH (CPU_NATIVE == CPU_ARM64 ? AUDIT_ARCH_AARCH64 : AUDIT_ARCH_X86_64)
 
 enum agent_feature { AGENT_FEATURE_HEAP = 1 << 0 };
 

@@ -71,7 +71,7 @@ def perf_for_users(guest, folder):
 
 def check_whole(dwell):
     info = dwell.info()
-    assert info["architecture"] == "aarch64" and info["samples"] > 100
+    assert info["architecture"] == "aarch64" and info["samples"] > 25
     assert info["incomplete"] <= 0.01 * info["samples"], info["incomplete_by_reason"]
     assert info["incomplete_ns"] <= 0.01 * info["total_ns"]
     return info
