@@ -77,14 +77,14 @@ def check_whole(dwell):
     return info
 
 
-def check_lines(dwell, program, *selectors, percent=False, **options):
+def check_lines(dwell, program, *selectors, **options):
     """A line may be off by 3 points, or by 4.5 standard errors, as on x86-64."""
     truth = json.loads(dwell.record(program, **options).stdout.splitlines()[-1])
     info = check_whole(dwell)
     report = dwell.report("--by", "line", "--limit", "0", *selectors)
     assert len(truth["lines"]) >= 2
     for line, expected in truth["lines"].items():
-        measured = sum(row["total_percent"] if percent else 100 * row["total"] / truth["timed_ns"]
+        measured = sum(100 * row["total"] / truth["timed_ns"]
                        for row in report["rows"]
                        if Path(row["file"] or "").stem == program.name and row["line"] == int(line))
         standard_error = math.sqrt(expected * (100 - expected) / report["samples"])
@@ -96,8 +96,8 @@ def check_lines(dwell, program, *selectors, percent=False, **options):
 @pytest.mark.parametrize("case", ["mixed", "lockstep", "parked", "short_waits", "undisturbed",
                                   "deep", "odd_frames", "fibers"])
 def test_case(dwell, folder, case, user):
-    info = check_lines(dwell, compile_arm64(folder, f"{case}.c"), percent=case == "parked",
-                       user=user)
+    info = check_lines(dwell, compile_arm64(folder, f"{case}.c"), user=user)
+    assert case != "parked" or info["idle_ns"] > 0.95 * info["total_ns"]
     assert info["sampler"] == ("ptrace" if user else "perf")
 
 
