@@ -19,6 +19,9 @@ from test_stacks import check as check_callers
 USERS = [pytest.param(False, id="root"), pytest.param(True, id="user")]
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
+TOO_QUICK_FOR_PERF = {
+    "deep": "the first deep sample is incomplete, and the guest takes only about 30",
+    "short_waits": "a wait of 60 microseconds is over before the guest has looked at it"}
 BUILDS = {
     "gcc": f"{GCC} -O2 -g",
     "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
@@ -96,9 +99,8 @@ def check_lines(dwell, program, *selectors, **options):
 @pytest.mark.parametrize("case", ["mixed", "lockstep", "parked", "short_waits", "undisturbed",
                                   "deep", "odd_frames", "fibers"])
 def test_case(dwell, folder, case, user, request):
-    if case == "deep" and not user:
-        reason = "perf's first deep sample is incomplete, and the guest takes only about 30"
-        request.applymarker(pytest.mark.xfail(reason=reason))
+    if case in TOO_QUICK_FOR_PERF and not user:
+        request.applymarker(pytest.mark.xfail(reason=TOO_QUICK_FOR_PERF[case]))
     info = check_lines(dwell, compile_arm64(folder, f"{case}.c"), user=user)
     assert case != "parked" or info["idle_ns"] > 0.95 * info["total_ns"]
     assert info["sampler"] == ("ptrace" if user else "perf")
