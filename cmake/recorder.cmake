@@ -18,16 +18,20 @@ foreach(name elf zstd z lzma deflate iberty m c)
 endforeach()
 
 # Profiles are written at zstd's level 3, but its table of strategies would bring in a quarter of a
-# megabyte for the other levels. libelf brings in zlib's compressor, for writing files. Pointing
-# their names at abort leaves them out.
-function(leave_out_unused_compressors)
+# megabyte for the other levels. libelf brings in zlib's compressor, for writing files. glibc brings
+# in wide-character printf, and gcc's unwinder for threads that are cancelled. Pointing their names
+# at abort leaves them out.
+function(leave_out_unused_code)
   execute_process(COMMAND ${CMAKE_NM} -A -g --defined-only ${STATIC_zstd_LIBRARY}
                   OUTPUT_VARIABLE symbols ERROR_QUIET)
   string(REGEX MATCHALL ":zstd_(fast|lazy|opt)[.c]*o:[0-9a-f]+ T [A-Za-z0-9_]+" symbols "${symbols}")
   list(TRANSFORM symbols REPLACE ".* " "")
-  list(APPEND symbols deflateInit_ deflate deflateEnd)
+  list(APPEND symbols deflateInit_ deflate deflateEnd __vfwprintf_internal __gcc_personality_v0
+       _Unwind_Resume _Unwind_ForcedUnwind _Unwind_GetCFA)
   list(TRANSFORM symbols REPLACE "^(.+)$" "LINKER:--defsym=\\1=abort")
   target_link_options(dwell-recorder PRIVATE ${symbols})
+  # These would need the unwinder, so a use of them fails the link.
+  target_link_options(dwell-recorder PRIVATE LINKER:--wrap=pthread_cancel,--wrap=pthread_exit)
 endfunction()
 
 if(DWELL_SANITIZE)
@@ -44,7 +48,7 @@ else()
                         ${RECORDER_LIBRARIES} Threads::Threads)
   add_dependencies(dwell-recorder dwell_core)
   target_link_options(dwell-recorder PRIVATE -static -s LINKER:--gc-sections,--build-id)
-  leave_out_unused_compressors()
+  leave_out_unused_code()
   install(TARGETS dwell-recorder RUNTIME DESTINATION lib/dwell)
 endif()
 

@@ -45,7 +45,7 @@ static const struct profile_run *first_run(const struct profile *profile) {
 
 static size_t count_sources(const struct profile *profile) {
     size_t count = 0;
-    for (size_t i = 0; i < profile->files.count; i++) count += profile->files.items[i].text != NULL;
+    for (size_t i = 0; i < profile->files.count; i++) count += profile->files.items[i].size != 0;
     return count;
 }
 

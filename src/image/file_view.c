@@ -5,10 +5,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
+
+bool file_view_is_kernels(int descriptor) {
+    static const unsigned long types[] = {PROC_SUPER_MAGIC, SYSFS_MAGIC, TRACEFS_MAGIC,
+                                          DEBUGFS_MAGIC};
+    struct statfs system;
+    if (fstatfs(descriptor, &system)) return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(types); i++)
+        if ((unsigned long)system.f_type == types[i]) return true;
+    return false;
+}
 
 static int locate(int root, const char *path, int flags) {
     flags |= O_PATH | O_CLOEXEC;
@@ -23,7 +35,9 @@ static int locate(int root, const char *path, int flags) {
 static int open_regular(int root, const char *path, int flags) {
     AUTO_CLOSE int found = locate(root, path, flags);
     struct stat status;
-    if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode)) return -1;
+    if (found < 0 || fstat(found, &status) || !S_ISREG(status.st_mode) ||
+        file_view_is_kernels(found))
+        return -1;
     AUTO_FREE char *same_file = memory_format("/proc/self/fd/%d", found);
     return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

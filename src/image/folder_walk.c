@@ -8,22 +8,21 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 struct folder {
     char *path;
     bool is_outside; /* A link led to it. Its own links to folders are not followed. */
 };
 
-struct walk {
+struct folder_walk {
     char *real_root;
     folder_visitor *visit;
     void *context;
-    VECTOR(struct folder) queue;
+    VECTOR(struct folder) queue; /* By depth, so that what lies near the top is found early. */
+    size_t entered;              /* How many of those. */
+    DIR *list;                   /* Of the last of them, or NULL. */
     struct string_table seen;
 };
 
@@ -32,13 +31,13 @@ static bool is_within(const char *path, const char *folder) {
     return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
 }
 
-static void visit_path(const struct walk *walk, const char *path) {
+static void visit_path(const struct folder_walk *walk, const char *path) {
     AUTO_CLOSE int descriptor = file_view_open(FILE_VIEW_OWN, path);
     if (descriptor >= 0) walk->visit(walk->context, path, descriptor);
 }
 
 /* Whether a link names something in the root, as if that were "/". The walk comes to it anyway. */
-static bool is_rooted(const struct walk *walk, const char *link) {
+static bool is_rooted(const struct folder_walk *walk, const char *link) {
     char target[PATH_MAX] = {0};
     if (readlink(link, target, sizeof target - 1) <= 0 || target[0] != '/') return false;
     AUTO_FREE char *inside = memory_format("%s%s", walk->real_root, target);
@@ -46,7 +45,7 @@ static bool is_rooted(const struct walk *walk, const char *link) {
     return !lstat(inside, &status);
 }
 
-static void follow_link(struct walk *walk, const char *link, bool is_outside) {
+static void follow_link(struct folder_walk *walk, const char *link, bool is_outside) {
     AUTO_FREE char *real = is_rooted(walk, link) ? NULL : realpath(link, NULL);
     struct stat status;
     if (!real || is_within(real, walk->real_root) || stat(real, &status)) return;
@@ -55,15 +54,9 @@ static void follow_link(struct walk *walk, const char *link, bool is_outside) {
         VECTOR_PUSH(&walk->queue, {memory_copy_string(link), true});
 }
 
-static bool should_enter(struct walk *walk, int descriptor) {
+static bool should_enter(struct folder_walk *walk, int descriptor) {
     struct stat status;
-    struct statfs system;
-    if (fstat(descriptor, &status) || fstatfs(descriptor, &system)) return false;
-    /* Reading the kernel's files can wait for ever, or take what another reader needs. */
-    static const unsigned long virtual[] = {PROC_SUPER_MAGIC, SYSFS_MAGIC, TRACEFS_MAGIC,
-                                            DEBUGFS_MAGIC};
-    for (size_t i = 0; i < ARRAY_LENGTH(virtual); i++)
-        if ((unsigned long)system.f_type == virtual[i]) return false;
+    if (fstat(descriptor, &status) || file_view_is_kernels(descriptor)) return false;
     const uint64_t key[] = {status.st_dev, status.st_ino};
     size_t known = walk->seen.entries.count;
     return string_table_intern_bytes(&walk->seen, key, sizeof key) == known;
@@ -76,7 +69,7 @@ static unsigned type_of(int folder, const struct dirent *entry) {
                                                                         : IFTODT(status.st_mode);
 }
 
-static void take_entry(struct walk *walk, struct folder folder, int descriptor,
+static void take_entry(struct folder_walk *walk, struct folder folder, int descriptor,
                        const struct dirent *entry) {
     const char *name = entry->d_name;
     if (!strcmp(name, ".") || !strcmp(name, "..")) return;
@@ -94,25 +87,37 @@ static void take_entry(struct walk *walk, struct folder folder, int descriptor,
     }
 }
 
-static void enter(struct walk *walk, struct folder folder) {
-    DIR *list = opendir(folder.path);
-    if (!list) return visit_path(walk, folder.path);
-    if (should_enter(walk, dirfd(list)))
-        for (const struct dirent *entry; (entry = readdir(list));)
-            take_entry(walk, folder, dirfd(list), entry);
-    closedir(list);
+static void enter(struct folder_walk *walk, struct folder folder) {
+    walk->list = opendir(folder.path);
+    if (!walk->list) visit_path(walk, folder.path);
+    else if (!should_enter(walk, dirfd(walk->list))) closedir(TAKE(walk->list));
 }
 
-void folder_walk(const char *root, folder_visitor *visit, void *context) {
-    struct walk walk = {realpath(root, NULL), visit, context};
-    if (!walk.real_root) return;
-    VECTOR_PUSH(&walk.queue, {memory_copy_string(root), false});
-    while (walk.queue.count) {
-        struct folder folder = walk.queue.items[--walk.queue.count];
-        enter(&walk, folder);
-        free(folder.path);
+struct folder_walk *folder_walk_new(const char *root, folder_visitor *visit, void *context) {
+    struct folder_walk *walk = memory_allocate(1, sizeof *walk);
+    *walk = (struct folder_walk){realpath(root, NULL), visit, context};
+    if (walk->real_root) VECTOR_PUSH(&walk->queue, {memory_copy_string(root), false});
+    return walk;
+}
+
+bool folder_walk_step(struct folder_walk *walk) {
+    if (walk->list) {
+        const struct dirent *entry = readdir(walk->list);
+        if (entry) take_entry(walk, walk->queue.items[walk->entered - 1], dirfd(walk->list), entry);
+        else closedir(TAKE(walk->list));
+        return true;
     }
-    VECTOR_FREE(&walk.queue);
-    string_table_free(&walk.seen);
-    free(walk.real_root);
+    if (walk->entered == walk->queue.count) return false;
+    enter(walk, walk->queue.items[walk->entered++]);
+    return true;
+}
+
+void folder_walk_free(struct folder_walk *walk) {
+    if (!walk) return;
+    if (walk->list) closedir(walk->list);
+    VECTOR_FOR_EACH (folder, &walk->queue) free(folder->path);
+    VECTOR_FREE(&walk->queue);
+    string_table_free(&walk->seen);
+    free(walk->real_root);
+    free(walk);
 }

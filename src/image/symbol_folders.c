@@ -1,6 +1,7 @@
 #include "image/symbol_folders.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/string_table.h"
@@ -13,6 +14,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* How long the walk goes on before it sees whether it has found enough. */
+#define STRETCH_NS (30 * MILLISECOND_NS)
+
 /* What a file has to name code with, from poor to rich. */
 enum worth { WORTH_NOTHING, WORTH_SECTIONS, WORTH_SYMBOLS, WORTH_DWARF };
 
@@ -24,11 +28,18 @@ struct entry {
     uint64_t contents, checksum; /* The second is of the whole file, or a split unit's id. */
 };
 
+struct search {
+    uint32_t tag;
+    struct identity identity;
+};
+
 struct symbol_folders {
     struct symbol_paths paths;
     void (*step)(void *context);
     void *context;
-    size_t walked; /* How many of the paths. */
+    size_t walked;            /* How many of the paths. */
+    struct folder_walk *walk; /* Of the next one, or NULL. */
+    VECTOR(struct search) searches;
     VECTOR(struct entry) entries;
     struct string_table files; /* The entries' paths. */
     struct arena arena;
@@ -108,7 +119,8 @@ static void try_usual_places(struct symbol_folders *folders, const char *id, con
         while (length && given[length - 1] == '/') length--;
         AUTO_FREE char *root = memory_format("%.*s", length, given);
         try_path(folders, memory_format("%s/%s", root, file_base_name(path)));
-        if (*path == '/') try_path(folders, memory_format("%s%s", root, path));
+        if (*path == '/' && !strstr(path, "/../"))
+            try_path(folders, memory_format("%s%s", root, path));
         if (strlen(id) <= 2) continue;
         try_path(folders, memory_format("%s/.build-id/%.2s/%s.debug", root, id, id + 2));
         try_path(folders,
@@ -161,20 +173,58 @@ static struct symbol_files choose(struct symbol_folders *folders, const struct i
                                  binary || debug ? NULL : other_build};
 }
 
-static bool walk_next(struct symbol_folders *folders) {
+/* False if nothing was left to walk. */
+static bool walk_on(struct symbol_folders *folders) {
     if (folders->walked == folders->paths.count) return false;
-    folder_walk(folders->paths.items[folders->walked++], examine, folders);
+    if (!folders->walk)
+        folders->walk = folder_walk_new(folders->paths.items[folders->walked], examine, folders);
+    take_step(folders);
+    uint64_t until_ns = clock_now_ns() + STRETCH_NS;
+    while (folder_walk_step(folders->walk))
+        if (clock_now_ns() > until_ns) return true;
+    folder_walk_free(TAKE(folders->walk));
+    folders->walked++;
     return true;
+}
+
+/* Whether more walking could find nothing better. */
+static bool is_settled(struct symbol_folders *folders, const struct identity *identity) {
+    if (folders->walked == folders->paths.count) return true;
+    struct symbol_files files = choose(folders, identity, "");
+    return files.binary && files.has_dwarf;
 }
 
 struct symbol_files symbol_folders_find(struct symbol_folders *folders,
                                         const struct identity *identity, const char *path) {
     if (!folders || !identity_is_known(identity)) return (struct symbol_files){0};
     try_usual_places(folders, identity->build_id.hex, path);
-    struct symbol_files files;
-    do files = choose(folders, identity, path);
-    while (!(files.binary && files.has_dwarf) && walk_next(folders));
-    return files;
+    while (!is_settled(folders, identity)) walk_on(folders);
+    return choose(folders, identity, path);
+}
+
+bool symbol_folders_start_search(struct symbol_folders *folders, const struct identity *identity,
+                                 const char *path, uint32_t tag) {
+    if (!folders || !identity_is_known(identity)) return false;
+    try_usual_places(folders, identity->build_id.hex, path);
+    if (is_settled(folders, identity)) return false;
+    VECTOR_PUSH(&folders->searches, {tag, *identity});
+    return true;
+}
+
+bool symbol_folders_are_searched(const struct symbol_folders *folders) {
+    return folders && folders->searches.count;
+}
+
+bool symbol_folders_end_search(struct symbol_folders *folders, uint32_t *tag) {
+    if (!symbol_folders_are_searched(folders)) return false;
+    VECTOR_FOR_EACH (search, &folders->searches) {
+        if (!is_settled(folders, &search->identity)) continue;
+        *tag = search->tag;
+        *search = folders->searches.items[--folders->searches.count];
+        return true;
+    }
+    walk_on(folders);
+    return false;
 }
 
 /* `name` is NULL for files of any name. */
@@ -193,13 +243,15 @@ static const char *choose_split(struct symbol_folders *folders, uint64_t id, con
 const char *symbol_folders_find_split(struct symbol_folders *folders, uint64_t id, const char *name,
                                       uint64_t (*read_id)(const char *path)) {
     if (!folders || !id) return NULL;
-    while (walk_next(folders)) continue;
+    while (walk_on(folders)) continue;
     const char *path = choose_split(folders, id, name, read_id);
     return path ? path : choose_split(folders, id, NULL, read_id);
 }
 
 void symbol_folders_free(struct symbol_folders *folders) {
     if (!folders) return;
+    folder_walk_free(folders->walk);
+    VECTOR_FREE(&folders->searches);
     VECTOR_FREE(&folders->entries);
     string_table_free(&folders->files);
     arena_free(&folders->arena);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/source_file.h"
 
 #include <string.h>
 
@@ -24,7 +25,10 @@ static void split_lines(struct sources *sources, struct source *source, const vo
 
 static bool read_from_disk(struct sources *sources, struct source *source, const char *path) {
     CLEANUP(buffer_free) struct buffer contents = {0};
-    if (file_read(path, SOURCE_SIZE_LIMIT, &contents) || !contents.size) return false;
+    AUTO_FREE char *real_path = realpath(path, NULL);
+    if (!real_path || !source_file_is_named_as(real_path, SOURCE_FILE_ANY) ||
+        file_read(real_path, SOURCE_SIZE_LIMIT, &contents) || !contents.size)
+        return false;
     split_lines(sources, source, contents.data, contents.size);
     source->disk_path = arena_copy_string(&sources->arena, path);
     if (!sources->first_disk_path) sources->first_disk_path = source->disk_path;

@@ -40,6 +40,11 @@ bool channels_accept(struct channels *channels, struct link *link, struct link_m
     uint64_t id = cursor_varint(content);
     if (id >= CHANNEL_COUNT || channels->items[id].descriptor < 0) return true;
     struct channel *channel = &channels->items[id];
+    /* Only a reader may take or refuse, and only a writer may send or end. */
+    if (channel->is_source != (message->type >= PROTOCOL_DATA_TAKEN)) {
+        link->state = LINK_GARBLED;
+        return true;
+    }
     switch (message->type) {
     case PROTOCOL_DATA:
         if (channel->waiting.size + cursor_left(content) > WINDOW_BYTES) link->state = LINK_GARBLED;

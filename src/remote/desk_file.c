@@ -8,7 +8,8 @@
 
 /* What the device calls itself must not choose the folder. */
 static char *take_host_name(struct cursor *message) {
-    char *name = memory_copy_string(cursor_string(message));
+    const char *given = cursor_string(message);
+    char *name = memory_copy_string(*given ? given : "_");
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && (at == name || !strchr(".-", *at))) *at = '_';
     return name;

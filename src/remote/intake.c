@@ -98,6 +98,7 @@ static struct error *start(struct intake *intake, int output, const struct namer
     if (intake->wake < 0 || intake->news < 0 || intake->hurry < 0)
         return error_from_errno(errno, "cannot start naming");
     TRY(symbolizer_open(output, options, &intake->symbolizer));
+    symbolizer_distrust_paths(intake->symbolizer);
     int code = pthread_create(&intake->thread, NULL, run_thread, intake);
     if (!code) return NULL;
     error_free(symbolizer_finish(intake->symbolizer, -1, NULL));

@@ -92,7 +92,7 @@ void link_exchange(struct link *link) {
 
 bool link_take(struct link *link, struct link_message *message) {
     size_t left = link->received.size - link->taken_bytes;
-    if (!left) return false;
+    if (!left || link->state == LINK_GARBLED) return false;
     struct cursor in = cursor_over(link->received.data + link->taken_bytes, left);
     uint8_t mark = cursor_u8(&in);
     message->type = cursor_u8(&in);

@@ -181,6 +181,7 @@ def test_a_lost_connection_keeps_what_arrived(dwell, device, symbols):
     eventually(lambda: not state_of(pid))
 
 
+@pytest.mark.thorough
 def test_both_sides_give_up_a_silent_connection(dwell, device):
     stubborn = ["sh", "-c", "trap '' HUP; echo $$; exec sleep 100"]
     with recording(dwell, device, "--ssh-timeout", 2, *stubborn) as process:

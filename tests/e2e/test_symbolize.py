@@ -84,6 +84,15 @@ def test_the_unstripped_copy_is_found_in_a_hostile_tree(dwell, folder, symbols, 
     assert "from symbols/a b/c/any name.txt\n" in said
 
 
+def test_a_file_in_a_usual_place_does_not_wait_for_the_walk(folder, symbols, shipped):
+    place(shipped.built, symbols / "on-device")
+    # The first image has nothing in the folder, so all of it is walked for that one.
+    start = symbol_addresses(shipped.built)["main"]
+    program = place(shipped.stripped, folder / "on-device")
+    answers = ask(["vdso", "code 0x900", f"elf 0 {program}", f"code {start}"], "-s", symbols)
+    assert list(answers.namings) == [1, 0] and answers.name(1) == "main"
+
+
 def test_a_debug_file_alone_gives_the_stored_code_its_lines(dwell, symbols, shipped):
     keep_debug(shipped.built, symbols / "x")
     shipped.check(symbolize(dwell, shipped.profile, symbols)[0])
@@ -206,7 +215,7 @@ int main(void) { volatile int x = 1; return leaf(&x) + twice(&x); }
 """
 
 
-@pytest.mark.parametrize("keep", [place, keep_debug])
+@pytest.mark.parametrize("keep", [place, *thorough(keep_debug)])
 def test_a_profile_of_arm64_code(dwell, folder, symbols, keep):
     require("ld.lld")
     flags = "-nostdlib -static -fuse-ld=lld -Wl,-e,main,--build-id"

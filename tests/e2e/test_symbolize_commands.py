@@ -166,6 +166,7 @@ def test_an_unnamed_pprof_file(dwell, folder):
     assert "the binary is needed" in dwell.run("report", "cpu.pb", "--symbols", "x").stderr
 
 
+@pytest.mark.thorough
 def test_perf_data_is_unwound_with_the_binary_from_the_folder(dwell, folder, perf, monkeypatch):
     require("perf")
     monkeypatch.setenv("HOME", str(folder))

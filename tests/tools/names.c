@@ -6,10 +6,11 @@
  * -n embeds no sources, and -o keeps the profile. -r prints a profile that exists. -t passes one
  * through a symbolizer a few bytes at a time, as a slow connection would bring it.
  *
- * Each line of its input is one of these. The last four are about the latest image.
+ * Each line of its input is one of these. The last five are about the latest image.
  *     elf PID PATH | vdso | kernel | jit PID
  *     exchange                    exchanges once, then prints an empty line
  *     jitdump PATH | code ADDRESS [FUNCTION_ADDRESS] | function ADDRESS | hot ADDRESS
+ *     place FILE                  a location that a runtime puts at line 1 of FILE
  * It finishes at the end of the input. SIGINT cancels that. */
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -127,6 +128,13 @@ static void add_location(struct driver *driver, enum store_location_kind kind, c
     namer_add_location(driver->namer, store_write_location(driver->writer, &location), &location);
 }
 
+static void add_place(struct driver *driver, const char *file) {
+    struct store_location location = {STORE_LOCATION_CODE, driver->image, 1, 1};
+    struct place place = {"placed", "label", "", false, file, 1, 1};
+    namer_add_place(driver->namer, store_write_location(driver->writer, &location), &location,
+                    &place);
+}
+
 static void obey(struct driver *driver, char *rest) {
     const char *word = strsep(&rest, " ");
     if (!strcmp(word, "exchange")) {
@@ -139,6 +147,7 @@ static void obey(struct driver *driver, char *rest) {
     else if (!strcmp(word, "elf")) add_elf(driver, rest);
     else if (!strcmp(word, "code")) add_location(driver, STORE_LOCATION_CODE, rest);
     else if (!strcmp(word, "function")) add_location(driver, STORE_LOCATION_FUNCTION, rest);
+    else if (!strcmp(word, "place")) add_place(driver, rest);
     else if (!strcmp(word, "hot"))
         namer_add_code(driver->namer, &(struct store_location){STORE_LOCATION_CODE, driver->image,
                                                                strtoull(rest, NULL, 0)});

@@ -7,6 +7,7 @@
 #include "store/code.h"
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 static bool is_of_build(const struct identity *wanted, Elf *elf) {
     if (*wanted->build_id.hex)
@@ -29,11 +30,31 @@ static bool try_file(struct namer_image *image, const char *path, struct namer_f
         return false;
     }
     namer_catalog_give_file(image, descriptor);
+    /* The profile chose this file, so root reads the sources that it names as its owner would. */
+    struct stat status;
+    if (path == image->path && !fstat(descriptor, &status) && status.st_uid) {
+        image->facts.owner.user = status.st_uid;
+        image->facts.owner.group = status.st_gid;
+    }
     free(image->found_path);
     image->found_path = memory_copy_string(path);
     *finding = (struct namer_finding){has_code ? NAMER_FOUND_BINARY : NAMER_FOUND_DEBUG_FILE,
                                       image->found_path};
     return true;
+}
+
+bool namer_absent_start_search(struct namer_catalog *catalog, uint32_t id,
+                               struct symbol_folders *folders) {
+    struct namer_image *image = &catalog->images.items[id];
+    if (!folders || image->facts.kind != STORE_IMAGE_ELF || image->limit != SYMBOLS_LINES)
+        return false;
+    if (image->facts.is_absent)
+        return symbol_folders_start_search(folders, &image->facts.identity, image->path, id);
+    if (!image->file.bytes || !namer_catalog_is_unchanged(image) ||
+        !mapped_elf_parse(&image->file) || debug_file_has_dwarf(image->file.elf))
+        return false;
+    struct identity identity = identity_of(image->file.elf);
+    return symbol_folders_start_search(folders, &identity, image->path, id);
 }
 
 struct namer_finding namer_absent_find(struct namer_image *image, struct symbol_folders *folders,

@@ -5,6 +5,11 @@
 #include "record/namer/namer.h"
 #include "record/namer/namer_catalog.h"
 
+/* Whether opening an image, absent or not, would have to wait for the walk of the folders. If so,
+ * its id is the tag of a search there. */
+bool namer_absent_start_search(struct namer_catalog *catalog, uint32_t id,
+                               struct symbol_folders *folders);
+
 /* Looks in the folders, at the image's own path, among the system's debug files, and at `download`,
  * which may be NULL. It maps what it finds as the image's file. */
 struct namer_finding namer_absent_find(struct namer_image *image, struct symbol_folders *folders,

@@ -4,14 +4,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "marks/marks.h"
+#include "base/source_file.h"
 #include "record/namer/namer_absent.h"
-#include "record/namer/namer_code.h"
-#include "record/namer/namer_downloads.h"
-#include "record/namer/namer_jit.h"
-#include "record/namer/namer_sources.h"
+#include "record/namer/namer_helper_state.h"
 #include "record/waits/lock_name.h"
-#include "symbols/kernel_symbols.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -21,52 +17,15 @@
 #define JIT_REFRESH_NS (250 * MILLISECOND_NS)
 
 enum { FLUSH_BYTES = 64 << 10, IDLE_POLL_MS = 250 };
-/* The debug file, then the one that it shares with others. */
-enum { MAX_DOWNLOADS = 2 };
-/* A build or a test suite runs thousands of files once each. */
-enum { MAX_OPEN_IMAGES = 256 };
 
-struct image_work {
-    bool is_open, is_downloading, has_told_problem;
-    bool lacks_code;   /* Its file is a debug file. */
-    bool is_set_aside; /* Its symbols were closed to save memory. */
-    uint64_t used_at;  /* In the helper's steps. */
-    struct symbols *symbols;
-    struct marks *marks; /* NULL if it has none. */
-    struct namer_jit *jit;
-    struct namer_code code;
-    VECTOR(struct namer_question) waiting;
-    const char *downloaded[MAX_DOWNLOADS];
-    size_t download_count;
-};
-
-struct helper {
-    struct namer_catalog *catalog;
-    const struct namer_options *options;
-    struct namer_progress *progress;
-    int requests, answers;
-    struct buffer out;
-    VECTOR(struct image_work) images;
-    VECTOR(uint32_t) open_images; /* Those that have symbols. */
-    struct kernel_symbols *kernel;
-    struct namer_downloads *downloads; /* NULL if no server is set. */
-    struct symbol_folders *folders;    /* NULL if none is given. */
-    symbols_frames frames;
-    VECTOR(struct place) places;
-    struct arena place_texts;
-    struct namer_source source;
-    uint64_t next_jit_refresh_ns;
-    bool finishing, recorder_is_gone;
-};
-
-static void announce(struct helper *helper, enum namer_activity activity, uint32_t image) {
+void namer_helper_announce(struct helper *helper, enum namer_activity activity, uint32_t image) {
     helper->progress->image = image;
     helper->progress->activity = activity;
     helper->progress->steps++;
 }
 
-static void flush(struct helper *helper) {
-    announce(helper, NAMER_SENDING, ID_NONE);
+void namer_helper_flush(struct helper *helper) {
+    namer_helper_announce(helper, NAMER_SENDING, ID_NONE);
     if (file_write_all(helper->answers, helper->out.data, helper->out.size))
         helper->recorder_is_gone = true;
     helper->out.size = 0;
@@ -77,7 +36,7 @@ static void embed_source(struct helper *helper, uint32_t id, const char *path) {
     size_t count = catalog->sources.entries.count;
     if (!helper->options->embed_sources || !path[0] ||
         string_table_intern(&catalog->sources, path) != count ||
-        !namer_sources_is_source_name(path))
+        !source_file_is_named_as(path, SOURCE_FILE_COMPILED))
         return;
     const struct namer_facts *facts = &catalog->images.items[id].facts;
     struct namer_source *source = &helper->source;
@@ -98,145 +57,24 @@ static void answer(struct helper *helper, const struct namer_question *question)
         frames->items[0].file = frames->items[0].function_file;
         frames->items[0].line = 0;
     }
+    /* An absent image's place is only the profile's word, and gets no file read. */
+    uint32_t id = question->location.image;
+    bool is_hearsay = question->place_size && helper->catalog->images.items[id].facts.is_absent;
+    const char *claimed = is_hearsay ? helper->places.items[question->place].file : "";
     VECTOR_FOR_EACH (frame, frames) {
-        embed_source(helper, question->location.image, frame->file);
-        if (frame->function_line)
-            embed_source(helper, question->location.image, frame->function_file);
+        if (strcmp(frame->file, claimed) != 0) embed_source(helper, id, frame->file);
+        if (frame->function_line && strcmp(frame->function_file, claimed) != 0)
+            embed_source(helper, id, frame->function_file);
     }
     namer_answer_put_frames(&helper->out, question->number, frames);
-    if (helper->out.size > FLUSH_BYTES) flush(helper);
-}
-
-/* A file that is written in place, as cp does, changes under every mapping of it. */
-static bool check_unchanged(struct helper *helper, uint32_t id) {
-    struct namer_image *image = &helper->catalog->images.items[id];
-    if (image->limit == SYMBOLS_NOTHING) return false;
-    if (namer_catalog_is_unchanged(image)) return true;
-    namer_answer_put_note(&helper->out, id,
-                          "%s was overwritten during the run, so names are missing; replace it by "
-                          "renaming or deleting it instead.",
-                          image->path);
-    image->limit = SYMBOLS_NOTHING;
-    return false;
-}
-
-static enum store_naming naming_of(const struct symbols *symbols) {
-    static const enum store_naming namings[] = {[SYMBOLS_NOTHING] = STORE_NAMING_NOTHING,
-                                                [SYMBOLS_EXPORTS] = STORE_NAMING_EXPORTS,
-                                                [SYMBOLS_FUNCTIONS] = STORE_NAMING_SYMBOLS,
-                                                [SYMBOLS_LINES] = STORE_NAMING_LINES};
-    return namings[symbols_detail(symbols)];
-}
-
-/* Counts an image as open, in place of the one that was used longest ago if they are too many. */
-static void make_room(struct helper *helper, uint32_t id) {
-    struct image_work *images = helper->images.items;
-    uint32_t *oldest = helper->open_images.items;
-    images[id].used_at = helper->progress->steps;
-    VECTOR_FOR_EACH (open, &helper->open_images) {
-        if (*open == id) return;
-        if (images[*open].used_at < images[*oldest].used_at) oldest = open;
-    }
-    if (helper->open_images.count < MAX_OPEN_IMAGES) {
-        VECTOR_PUSH(&helper->open_images, id);
-        return;
-    }
-    marks_close(TAKE(images[*oldest].marks));
-    symbols_close(TAKE(images[*oldest].symbols));
-    mapped_elf_rest(&helper->catalog->images.items[*oldest].file);
-    images[*oldest].is_set_aside = true;
-    *oldest = id;
-}
-
-static enum store_naming open_elf(struct helper *helper, uint32_t id) {
-    struct namer_image *image = &helper->catalog->images.items[id];
-    struct image_work *work = &helper->images.items[id];
-    if (!check_unchanged(helper, id)) return STORE_NAMING_NOTHING;
-    make_room(helper, id);
-    work->is_set_aside = false;
-    mapped_elf_parse(&image->file);
-    struct debug_search search = {image->found_path && *image->path != '[' ? image->found_path
-                                                                           : image->path,
-                                  namer_catalog_root(helper->catalog, &image->facts.owner),
-                                  work->downloaded, work->download_count, helper->folders};
-    work->symbols = symbols_open(image->file.elf, &search, image->limit);
-    if (symbols_detail(work->symbols) == SYMBOLS_NOTHING) return STORE_NAMING_NOTHING;
-    if (!work->lacks_code) work->marks = marks_open(image->file.elf, work->symbols);
-    /* So that its unstripped twin can be told later. */
-    if (!image->facts.is_absent && !*image->facts.identity.build_id.hex &&
-        symbols_detail(work->symbols) != SYMBOLS_LINES) {
-        struct identity identity = identity_of(image->file.elf);
-        namer_answer_put_checksums(&helper->out, id, &identity);
-    }
-    return naming_of(work->symbols);
-}
-
-static enum store_naming open_absent(struct helper *helper, uint32_t id) {
-    struct namer_image *image = &helper->catalog->images.items[id];
-    struct image_work *work = &helper->images.items[id];
-    struct namer_finding finding = namer_absent_find(image, helper->folders, work->downloaded[0]);
-    work->lacks_code = finding.kind != NAMER_FOUND_BINARY;
-    enum store_naming naming = image->file.bytes ? open_elf(helper, id) : STORE_NAMING_NOTHING;
-    if (work->symbols && symbols_debug_file(work->symbols)->path)
-        finding.path = symbols_debug_file(work->symbols)->path;
-    namer_answer_put_finding(&helper->out, id, finding);
-    return naming;
-}
-
-static enum store_naming open_kernel(struct helper *helper, uint32_t id) {
-    if (!helper->kernel) helper->kernel = kernel_symbols_open("/proc/kallsyms");
-    if (kernel_symbols_are_visible(helper->kernel)) return STORE_NAMING_SYMBOLS;
-    namer_answer_put_note(&helper->out, id,
-                          "Kernel functions have no names, because /proc/kallsyms hides their "
-                          "addresses; run as root, with kernel.kptr_restrict below 2.");
-    return STORE_NAMING_NOTHING;
-}
-
-static bool start_download(struct helper *helper, uint32_t id) {
-    struct image_work *work = &helper->images.items[id];
-    const struct namer_facts *facts = &helper->catalog->images.items[id].facts;
-    const char *wanted = work->symbols ? symbols_wanted_build_id(work->symbols) : NULL;
-    if (facts->is_absent && !work->symbols && !work->download_count && !facts->has_lines &&
-        !facts->has_file_offsets && *facts->identity.build_id.hex)
-        wanted = facts->identity.build_id.hex;
-    work->is_downloading = wanted && helper->downloads && work->download_count < MAX_DOWNLOADS;
-    if (work->is_downloading) namer_downloads_add(helper->downloads, id, wanted, NULL);
-    return work->is_downloading;
-}
-
-static void open_image(struct helper *helper, uint32_t id, bool may_download) {
-    flush(helper); /* This may take long, or be our end. */
-    announce(helper, NAMER_READING, id);
-    const struct namer_image *image = &helper->catalog->images.items[id];
-    struct image_work *work = &helper->images.items[id];
-    work->is_open = true;
-    enum store_naming naming = STORE_NAMING_NOTHING;
-    marks_close(TAKE(work->marks));
-    symbols_close(TAKE(work->symbols));
-    if (image->limit == SYMBOLS_NOTHING) return namer_answer_put_naming(&helper->out, id, naming);
-    if (image->facts.kind == STORE_IMAGE_JIT) {
-        work->jit = memory_allocate(1, sizeof *work->jit);
-        return;
-    } else if (image->facts.kind == STORE_IMAGE_KERNEL) {
-        naming = open_kernel(helper, id);
-    } else if (image->facts.is_absent ||
-               (image->facts.kind == STORE_IMAGE_ELF && image->file.bytes)) {
-        naming = image->facts.is_absent ? open_absent(helper, id) : open_elf(helper, id);
-        if (may_download && start_download(helper, id)) return;
-    } else {
-        namer_answer_put_note(&helper->out, id,
-                              "%s has no names, because it was deleted, replaced or unreadable "
-                              "when dwell came to open it.",
-                              image->path);
-    }
-    namer_answer_put_naming(&helper->out, id, naming);
+    if (helper->out.size > FLUSH_BYTES) namer_helper_flush(helper);
 }
 
 /* Gives a location its link-time addresses. False if its image cannot be read there. */
 static bool locate(struct helper *helper, struct store_location *location) {
     uint64_t shift;
     if (!helper->images.items[location->image].symbols ||
-        !check_unchanged(helper, location->image) ||
+        !namer_helper_check_unchanged(helper, location->image) ||
         !namer_absent_shift(&helper->catalog->images.items[location->image], location->address,
                             &shift))
         return false;
@@ -247,12 +85,13 @@ static bool locate(struct helper *helper, struct store_location *location) {
 
 static void find_in_elf(struct helper *helper, const struct store_location *location) {
     struct image_work *work = &helper->images.items[location->image];
-    enum store_naming before = naming_of(work->symbols);
+    enum store_naming before = namer_helper_naming_of(work->symbols);
     symbols_find(work->symbols, location->address, location->function_address, &helper->frames);
     if (work->marks && location->kind == STORE_LOCATION_CODE)
         marks_add_frames(work->marks, location->address, &helper->frames);
-    if (naming_of(work->symbols) != before)
-        namer_answer_put_naming(&helper->out, location->image, naming_of(work->symbols));
+    if (namer_helper_naming_of(work->symbols) != before)
+        namer_answer_put_naming(&helper->out, location->image,
+                                namer_helper_naming_of(work->symbols));
     const char *problem = symbols_problem(work->symbols);
     if (!problem || work->has_told_problem) return;
     namer_answer_put_note(&helper->out, location->image, "%s", problem);
@@ -281,7 +120,7 @@ static void answer_with_code(struct helper *helper, const struct namer_question 
     CLEANUP(buffer_free) struct buffer code = {0};
     copy_code(helper, question, &code);
     namer_answer_put_code(&helper->out, question->number, &code);
-    if (helper->out.size > FLUSH_BYTES) flush(helper);
+    if (helper->out.size > FLUSH_BYTES) namer_helper_flush(helper);
 }
 
 static void answer_for_place(struct helper *helper, const struct namer_question *question) {
@@ -291,9 +130,9 @@ static void answer_for_place(struct helper *helper, const struct namer_question 
     /* Such an image holds no machine code, and the runtime has told all that there is. */
     if (image->facts.kind == STORE_IMAGE_JIT)
         namer_answer_put_naming(&helper->out, id, STORE_NAMING_LINES);
-    else if (symbols && naming_of(symbols) == STORE_NAMING_EXPORTS)
+    else if (symbols && namer_helper_naming_of(symbols) == STORE_NAMING_EXPORTS)
         namer_answer_put_naming(&helper->out, id, STORE_NAMING_SYMBOLS);
-    if (namer_place_find(symbols && check_unchanged(helper, id) ? symbols : NULL,
+    if (namer_place_find(symbols && namer_helper_check_unchanged(helper, id) ? symbols : NULL,
                          &question->location, &helper->places.items[question->place],
                          &helper->place_texts, &helper->frames))
         namer_answer_put_note(&helper->out, id,
@@ -322,13 +161,17 @@ static void ask(struct helper *helper, const struct namer_question *question) {
     struct image_work *work = &helper->images.items[id];
     if (question->place_size && image->facts.kind == STORE_IMAGE_JIT)
         return answer_for_place(helper, question);
-    if (!work->is_open) open_image(helper, id, true);
-    if (work->is_downloading || work->jit) {
+    if (!work->is_open && !work->is_searching) {
+        namer_helper_announce(helper, NAMER_READING, id);
+        work->is_searching = namer_absent_start_search(helper->catalog, id, helper->folders);
+        if (!work->is_searching) namer_helper_open_image(helper, id, true);
+    }
+    if (work->is_searching || work->is_downloading || work->jit) {
         VECTOR_PUSH(&work->waiting, *question);
         return;
     }
-    announce(helper, NAMER_READING, id);
-    if (work->is_set_aside) open_elf(helper, id);
+    namer_helper_announce(helper, NAMER_READING, id);
+    if (work->is_set_aside) namer_helper_open_elf(helper, id);
     work->used_at = helper->progress->steps;
     if (question->is_variable) return answer_for_variable(helper, question);
     if (question->wants_code) return answer_with_code(helper, question);
@@ -347,11 +190,11 @@ static void ask(struct helper *helper, const struct namer_question *question) {
 static void refresh_jit(struct helper *helper, uint32_t id, bool is_final) {
     struct image_work *work = &helper->images.items[id];
     if (!work->jit || (!work->waiting.count && !is_final)) return;
-    announce(helper, NAMER_READING, id);
+    namer_helper_announce(helper, NAMER_READING, id);
     if (work->waiting.count) namer_jit_refresh(work->jit, helper->catalog, id, is_final);
     size_t kept = 0;
     VECTOR_FOR_EACH (question, &work->waiting) {
-        announce(helper, NAMER_READING, id);
+        namer_helper_announce(helper, NAMER_READING, id);
         jit_symbols_find(&work->jit->symbols, question->location.address, &helper->frames);
         if (helper->frames.count || is_final) answer(helper, question);
         else work->waiting.items[kept++] = *question;
@@ -374,6 +217,16 @@ static const char *describe_download_failure(int code) {
     return code == ECANCELED ? "it was interrupted" : strerror(code);
 }
 
+/* Opens an image whose search or download has ended, and answers what has waited for that. */
+static void resume(struct helper *helper, uint32_t id, bool may_download) {
+    struct image_work *work = &helper->images.items[id];
+    work->is_searching = work->is_downloading = false;
+    namer_helper_open_image(helper, id, may_download);
+    if (work->is_downloading) return;
+    VECTOR_FOR_EACH (question, &work->waiting) ask(helper, question);
+    VECTOR_FREE(&work->waiting);
+}
+
 static void accept_download(struct helper *helper, const struct namer_download *download) {
     if (!download->file && download->code != ENOENT)
         namer_answer_put_note(&helper->out, ID_NONE,
@@ -386,12 +239,8 @@ static void accept_download(struct helper *helper, const struct namer_download *
         return;
     }
     struct image_work *work = &helper->images.items[download->image];
-    work->is_downloading = false;
     if (download->file) work->downloaded[work->download_count++] = download->file;
-    open_image(helper, download->image, download->file);
-    if (work->is_downloading) return;
-    VECTOR_FOR_EACH (question, &work->waiting) ask(helper, question);
-    VECTOR_FREE(&work->waiting);
+    resume(helper, download->image, download->file);
 }
 
 static void track_catalog(struct helper *helper) {
@@ -464,11 +313,20 @@ static bool wait_for_work(struct helper *helper) {
     struct pollfd watched[] = {
         {helper->requests, POLLIN},
         {helper->downloads ? namer_downloads_descriptor(helper->downloads) : -1, POLLIN}};
-    if (poll(watched, ARRAY_LENGTH(watched), 0) <= 0) {
-        announce(helper, is_downloading(helper) ? NAMER_DOWNLOADING : NAMER_IDLE, ID_NONE);
+    if (poll(watched, ARRAY_LENGTH(watched), 0) <= 0 &&
+        !symbol_folders_are_searched(helper->folders)) {
+        namer_helper_announce(helper, is_downloading(helper) ? NAMER_DOWNLOADING : NAMER_IDLE,
+                              ID_NONE);
         poll(watched, ARRAY_LENGTH(watched), IDLE_POLL_MS);
     }
     return watched[0].revents;
+}
+
+static void tend_searches(struct helper *helper) {
+    uint32_t id;
+    if (symbol_folders_are_searched(helper->folders))
+        namer_helper_announce(helper, NAMER_READING, ID_NONE);
+    if (symbol_folders_end_search(helper->folders, &id)) resume(helper, id, true);
 }
 
 static void count_step(void *progress) {
@@ -481,12 +339,14 @@ void namer_helper_run(struct namer_catalog *catalog, const struct namer_options 
     helper.downloads = namer_downloads_new();
     helper.folders = symbol_folders_new(options->symbol_paths, count_step, progress);
     track_catalog(&helper);
-    while (!helper.recorder_is_gone && (!helper.finishing || is_downloading(&helper))) {
+    while (!helper.recorder_is_gone && (!helper.finishing || is_downloading(&helper) ||
+                                        symbol_folders_are_searched(helper.folders))) {
         if (wait_for_work(&helper)) take_request(&helper);
+        else tend_searches(&helper);
         refresh_all_jit(&helper, false);
         tend_downloads(&helper);
-        if (helper.out.size) flush(&helper);
+        if (helper.out.size) namer_helper_flush(&helper);
     }
     namer_answer_put_done(&helper.out);
-    flush(&helper);
+    namer_helper_flush(&helper);
 }

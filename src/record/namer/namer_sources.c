@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/source_file.h"
 #include "image/file_view.h"
 #include "symbols/source_path.h"
 
@@ -16,23 +17,11 @@
 
 enum { SOURCE_MAX_BYTES = 16 << 20, NOBODY = 65534 };
 
-bool namer_sources_is_source_name(const char *path) {
-    static const char extensions[] =
-        " c h cc cp cpp cxx c++ cppm ixx hh hp hpp hxx h++ tcc tpp txx ipp inl inc def i ii m mm"
-        " cu cuh s asm rs go d di zig nim v odin swift f for ftn fpp f77 f90 f95 f03 f08 adb ads"
-        " pas pp ml hs cr vala jl scm ss sld six gs y++ lpp l++ pyx pxd pxi y yy ypp l ll lex rl re"
-        " js mjs cjs ts java kt cs lua ";
-    const char *name = file_base_name(path), *dot = strrchr(name, '.');
-    /* The headers of the C++ library and of Eigen have no extension. */
-    if (!dot) return strstr(path, "/include/");
-    AUTO_FREE char *word = memory_format(" %s ", dot + 1);
-    return dot != name && !strchr(dot, ' ') && strcasestr(extensions, word);
-}
-
 static bool is_source_file(int descriptor) {
     AUTO_FREE char *link = memory_format("/proc/self/fd/%d", descriptor);
     char target[PATH_MAX] = {0};
-    return readlink(link, target, sizeof target - 1) > 0 && namer_sources_is_source_name(target);
+    return readlink(link, target, sizeof target - 1) > 0 &&
+           source_file_is_named_as(target, SOURCE_FILE_COMPILED);
 }
 
 static bool read_text(int descriptor, struct buffer *text) {

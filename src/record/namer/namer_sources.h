@@ -13,8 +13,6 @@ struct namer_source {
     bool is_newer; /* Than the image, so its lines may have moved. */
 };
 
-bool namer_sources_is_source_name(const char *path);
-
 /* Looks where the source maps say, then under the symbol paths, then in the process's view, then in
  * ours. */
 bool namer_sources_read(const struct namer_catalog *catalog, const struct namer_options *options,

@@ -23,7 +23,9 @@ static void release_end(struct symbolizer *symbolizer) {
 static void on_block(void *context, const struct store_block *block) {
     struct symbolizer *symbolizer = context;
     uint8_t type = block->header.type;
-    if (type == STORE_BLOCK_NAMES || type == STORE_BLOCK_CODE || type == STORE_BLOCK_HINTS) return;
+    if (type == STORE_BLOCK_NAMES || type == STORE_BLOCK_SOURCES || type == STORE_BLOCK_CODE ||
+        type == STORE_BLOCK_HINTS)
+        return;
     release_end(symbolizer);
     if (type == STORE_BLOCK_END) symbolizer->end = copy_block(symbolizer, block);
     else if (type == STORE_BLOCK_DUMP)
@@ -45,6 +47,10 @@ struct error *symbolizer_open(int output, const struct namer_options *options,
     symbolizer->namer = namer_new(options, writer);
     namer_listen(symbolizer->namer, &symbolizer_listener, symbolizer);
     return NULL;
+}
+
+void symbolizer_distrust_paths(struct symbolizer *symbolizer) {
+    symbolizer->distrusts_paths = true;
 }
 
 struct error *symbolizer_feed(struct symbolizer *symbolizer, const void *bytes, size_t size) {
@@ -109,6 +115,7 @@ static void free_symbolizer(struct symbolizer *symbolizer) {
     VECTOR_FREE(&symbolizer->frames);
     string_table_free(&symbolizer->texts);
     string_table_free(&symbolizer->notes);
+    string_table_free(&symbolizer->old_sources);
     arena_free(&symbolizer->arena);
     free(symbolizer);
 }

@@ -1,7 +1,7 @@
 /* Names a profile that was recorded elsewhere or earlier, as its bytes arrive, and writes the
- * result as a growing file. Every block is copied as it is, but for names and code. Of those it
- * keeps the better, so the result is never poorer than the input. Files are read by a namer's
- * helper. */
+ * result as a growing file. Every block is copied as it is, but for names, sources and code. Of
+ * those it keeps the better, so the result is never poorer than the input. Files are read by a
+ * namer's helper. */
 #pragma once
 
 #include "record/namer/namer.h"
@@ -30,6 +30,9 @@ struct symbolizer;
  * must outlive the symbolizer. */
 MUST_CHECK struct error *symbolizer_open(int output, const struct namer_options *options,
                                          struct symbolizer **symbolizer);
+/* For an input that comes from another machine, whose paths say nothing of the files here. Each
+ * source that it names and does not bring is stored as empty, so that no reader opens one. */
+void symbolizer_distrust_paths(struct symbolizer *symbolizer);
 /* Takes the next bytes of the input, cut anywhere. Fails if they are no profile that can be read.
  */
 MUST_CHECK struct error *symbolizer_feed(struct symbolizer *symbolizer, const void *bytes,

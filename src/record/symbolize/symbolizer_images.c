@@ -81,8 +81,27 @@ static void on_old_naming(void *context, uint32_t id, enum store_naming naming) 
 }
 
 static void on_source(void *context, const char *path, const void *text, size_t size) {
-    (void)text, (void)size;
-    namer_skip_source(((struct symbolizer *)context)->namer, path);
+    struct symbolizer *symbolizer = context;
+    store_write_source(symbolizer->writer, path, text, size);
+    string_table_intern(&symbolizer->old_sources, path);
+    namer_skip_source(symbolizer->namer, path);
+}
+
+/* A text that comes later, from the input or the namer, takes the empty one's place. */
+static void bar_source(struct symbolizer *symbolizer, const char *path) {
+    size_t known = symbolizer->old_sources.entries.count;
+    if (symbolizer->distrusts_paths && *path &&
+        string_table_intern(&symbolizer->old_sources, path) == known)
+        store_write_source(symbolizer->writer, path, "", 0);
+}
+
+static void on_old_frames(void *context, uint32_t id, const struct store_frame *frames,
+                          size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        bar_source(context, frames[i].file);
+        bar_source(context, frames[i].function_file);
+    }
+    symbolizer_take_old_frames(context, id, frames, count);
 }
 
 static bool is_new_note(struct symbolizer *symbolizer, const char *text) {
@@ -97,6 +116,7 @@ static void on_old_note(void *context, const char *text) {
 static void keep_place(struct symbolizer *symbolizer, uint32_t location, struct place place) {
     struct place *kept = arena_allocate(&symbolizer->arena, sizeof place);
     *kept = place_copy(&symbolizer->arena, place);
+    bar_source(symbolizer, place.file);
     id_map_put(&symbolizer->place_by_location, location, (uint32_t)symbolizer->places.count);
     VECTOR_PUSH(&symbolizer->places, kept);
 }
@@ -124,7 +144,7 @@ const struct store_visitor symbolizer_visitor = {
     .events = on_events,
     .note = on_old_note,
     .naming = on_old_naming,
-    .frames = symbolizer_take_old_frames,
+    .frames = on_old_frames,
     .source = on_source,
     .code = symbolizer_take_old_code,
     .hint = on_hint,

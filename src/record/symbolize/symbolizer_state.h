@@ -56,7 +56,7 @@ struct symbolizer {
     struct namer *namer;
     struct store_summary summary;
     uint64_t fed_bytes;
-    bool is_imported, is_finishing;
+    bool is_imported, is_finishing, distrusts_paths;
     VECTOR(struct symbolizer_image) images;
     VECTOR(struct symbolizer_location) locations;
     struct stack_table stacks; /* Only for choosing the hot code. */
@@ -68,6 +68,8 @@ struct symbolizer {
     struct store_block end; /* The latest block, if that is a run's end. */
     symbolizer_frames frames;
     struct string_table texts, notes;
+    struct string_table
+        old_sources; /* The paths that the input has a record for, or was given one. */
     struct arena arena;
 };
 
