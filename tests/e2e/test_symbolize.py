@@ -195,6 +195,7 @@ def test_a_moved_dwz_file(dwell, folder, symbols, shipped, flags):
     shipped.check(symbolize(dwell, shipped.profile, symbols)[0])
 
 
+@pytest.mark.thorough
 def test_sources_are_found_in_the_sysroot_or_by_a_map(dwell, folder, symbols):
     shipped = ship_probed(folder)
     source = folder / "build" / "src"

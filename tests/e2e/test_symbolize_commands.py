@@ -150,6 +150,7 @@ def field(number, value):
     return varint(number << 3 | 2) + varint(len(value)) + value
 
 
+@pytest.mark.thorough
 def test_an_unnamed_pprof_file(dwell, folder):
     built = build(folder, "-no-pie")
     address, offset, size = sections(built)[".text"]

@@ -65,7 +65,7 @@ char *caveats_of_module(const struct profile *profile, const struct profile_modu
     bool is_stripped = image->naming == STORE_NAMING_EXPORTS;
     if (origin_is_installed(module->path))
         return memory_format("%s has no %s; install its debug symbols, or set DEBUGINFOD_URLS, and "
-                             "record again",
+                             "run `dwell symbolize`",
                              module->name, is_stripped ? "symbols" : "lines");
     if (is_stripped)
         return memory_format("%s is stripped, so it has no names or lines; give its unstripped "
