@@ -38,7 +38,8 @@ static bool is_in_frame(const struct routine *routine, const struct facts *facts
            !(facts->address_reads & ~pointers) && !is_for_caller;
 }
 
-/* Whether it loads what it has stored in its frame, with no call between that might change it. */
+/* Whether it loads what it has stored in its frame, with no call between that might change it.
+ * Optimised code does that too for floating-point values, to get at their bits. */
 static bool reloads_needlessly(const struct routine *routine, uint32_t load) {
     const struct facts *loaded = &routine->instructions.items[load].facts;
     for (uint32_t at = load; at-- > 0 && load - at <= MOST_BEFORE_RELOAD;) {
@@ -46,7 +47,8 @@ static bool reloads_needlessly(const struct routine *routine, uint32_t load) {
         if (facts->flow == FLOW_CALL) break;
         if (facts->stores && facts->address_reads == loaded->address_reads &&
             facts->displacement == loaded->displacement)
-            return loaded->loads;
+            return loaded->loads && facts->reads & FACTS_GENERAL_REGISTERS &&
+                   loaded->writes & FACTS_GENERAL_REGISTERS;
     }
     return false;
 }

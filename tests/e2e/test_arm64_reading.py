@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from arm64_support import Arm64PerfData, build_with_libc, lines_of, link_arm64, symbols_of
+from arm64_support import (BASE, LINK, PC, SP, Arm64PerfData, build_with_libc, lines_of, link_arm64,
+                           symbols_of)
 from import_support import stacks
 from sketches import screen
 from support import CASES, ROOT, require, run, thorough
@@ -14,8 +15,8 @@ LINES = list(enumerate(SHAPES.read_text().splitlines(), 1))
 ADVICE = {
     "hashing": ("slow-instruction", r"Integer division.*does not change in the loop"),
     "dividing": ("slow-instruction", r"Floating-point division.*Divide less often"),
-    "counting": ("slow-instruction", r"out-of-line atomic operation holds 90%.*-march=armv8-a\+lse"),
-    "exclusive": ("slow-instruction", r"^An atomic instruction holds 100% of the time of this loop"),
+    "counting": ("slow-instruction", r"out-of-line atomic operation holds 90%.*armv8-a\+lse"),
+    "exclusive": ("slow-instruction", r"^An atomic instruction holds 100% .* of this loop"),
     "fencing": ("slow-instruction", r"A memory barrier"),
     "dotting": ("scalar-loop", r"loop of 5 instructions.*A reduction is in the way"),
     "greatest": ("scalar-loop", r"A reduction is in the way"),
@@ -160,6 +161,27 @@ void marked(int odd) {
     data.add(addresses["work();"])
     data.write(folder)
     assert set(stacks(dwell)) == {("marked", "M.late")}
+
+
+def test_perf_data_with_stack_copies_is_unwound(dwell, folder, shapes):
+    program, symbols, _ = shapes
+    data = Arm64PerfData(program, registers=[*range(33), 46], has_stack=True)
+    data.add(symbols["mix"], stack=[0, BASE + symbols["pointer"] + 4, 0, 0, 0, 0],
+             registers={PC: BASE + symbols["mix"], LINK: BASE + symbols["direct"] + 4, SP: 0x7000})
+    data.write(folder)
+    (stack,) = stacks(dwell)
+    assert stack[-3:] == ("filtering", "mixing", "mix")
+
+
+def test_a_call_chain_gets_the_caller_that_is_only_in_the_link_register(dwell, folder, shapes):
+    program, symbols, _ = shapes
+    data = Arm64PerfData(program, registers=[LINK])
+    link = {LINK: BASE + symbols["direct"] + 4}
+    data.add(symbols["mix"], symbols["pointer"] + 4, registers=link)
+    # Back from that call, the register holds no caller.
+    data.add(symbols["direct"] + 4, symbols["pointer"] + 4, registers=link)
+    data.write(folder)
+    assert set(stacks(dwell)) == {("filtering", "mixing", "mix"), ("filtering", "mixing")}
 
 
 PROFILED = """volatile long sink;
