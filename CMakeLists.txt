@@ -32,13 +32,13 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/cli/main\\.c$|/src/cli/device/|/src/count/runtime/|/src/agent/[^/]*$")
 
-# Counting calls patches machine code, and has files for each CPU that it can do that on.
-if(EXISTS ${PROJECT_SOURCE_DIR}/src/count/${CMAKE_SYSTEM_PROCESSOR}_detour.c)
-  set(COUNT_CPU ${CMAKE_SYSTEM_PROCESSOR})
-  list(FILTER SOURCES EXCLUDE REGEX "/call_reader_absent\\.c$")
+# Counting calls patches machine code, and has files for each CPU.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(COUNT_CPU arm64)
+  list(FILTER SOURCES EXCLUDE REGEX "/src/count/x86_64_")
 else()
-  list(FILTER SOURCES EXCLUDE REGEX "/src/count/|/src/record/calls/")
-  list(APPEND SOURCES src/record/calls/call_reader_absent.c)
+  set(COUNT_CPU x86_64)
+  list(FILTER SOURCES EXCLUDE REGEX "/src/count/arm64_")
 endif()
 
 # The page goes inside the binary. libmicrohttpd is loaded when needed, so only its header is used.
@@ -68,9 +68,7 @@ target_link_libraries(dwell_core PUBLIC PkgConfig::LIBRARIES ${IBERTY_LIBRARY} $
                                         Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_subdirectory(src/agent)
-if(COUNT_CPU)
-  add_subdirectory(src/count/runtime)
-endif()
+add_subdirectory(src/count/runtime)
 
 add_executable(dwell src/cli/main.c)
 target_link_libraries(dwell PRIVATE dwell_core)

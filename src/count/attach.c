@@ -100,8 +100,7 @@ static struct stop *choose_thread(const struct hold *hold) {
 
 static void patch(struct server *server, struct hold *hold, struct stop *stop) {
     server->tid = stop->tid;
-    if (!tracee_is_native(&stop->registers))
-        return server_leave_out(server, "it is a 32-bit program");
+    if (stop->is_narrow) return server_leave_out(server, "it is a 32-bit program");
     ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXIT);
     server_patch_held(server, hold->busy.items, hold->busy.count);
     /* Back to the kind of stop from which the kernel restarts an interrupted call. */

@@ -7,9 +7,18 @@
 #include "base/id_map.h"
 #include "base/vector.h"
 
+#include <sys/types.h>
+
 extern const enum cpu_kind code_cpu;
 
-enum { CODE_JUMP_BYTES = 5, CODE_MAX_WINDOW_BYTES = 1024, CODE_DETOUR_ALIGNMENT = 16 };
+/* The size of a jump, and how far from the start of its file's code a detour may be. */
+#ifdef __aarch64__
+enum { CODE_JUMP_BYTES = 4, CODE_REACH_BYTES = 96 << 20 };
+#else
+enum { CODE_JUMP_BYTES = 5, CODE_REACH_BYTES = 3 << 29 };
+#endif
+
+enum { CODE_MAX_WINDOW_BYTES = 1024, CODE_DETOUR_ALIGNMENT = 16 };
 
 /* Bytes at a link-time address. */
 struct code_span {
@@ -30,18 +39,28 @@ struct code_stack_read {
     int64_t offset;
 };
 
+/* A switch's table of distances from `base`, in instructions or in bytes. */
+struct code_table {
+    uint64_t address, base;
+    uint32_t count;
+    uint8_t width;
+};
+
 struct code_survey {
     const char *obstacle; /* Why the entry cannot be patched, or NULL. */
     uint32_t window;      /* How many bytes have to move. It may take in padding after the end. */
     uint64_t starts;      /* A bit for each of the first 64 bytes at which an instruction starts. */
     bool makes_system_call, has_computed_jump;
-    VECTOR(uint64_t) addresses; /* Those that it works out, as of its jump tables. */
+    uint32_t link_reads;              /* How often it takes its return address from a register. */
+    VECTOR(uint64_t) addresses;       /* Those that it works out, as of its jump tables. */
+    VECTOR(struct code_table) tables; /* Where their layout is known. */
     VECTOR(struct code_exit) exits;
     VECTOR(struct code_stack_read) stack_reads;
 };
 
 /* Replaces the survey's contents. `slack` bytes after the function belong to no other. */
 void code_survey(struct code_span function, uint64_t slack, struct code_survey *survey);
+void code_survey_clear(struct code_survey *survey);
 void code_survey_free(struct code_survey *survey);
 
 /* The slot that a stub of the procedure linkage table jumps through, or 0. */
@@ -101,19 +120,16 @@ uint64_t code_add_probe(struct code_detours *detours, uint32_t probe, uint64_t o
 uint64_t code_add_window(struct code_detours *detours, struct code_span window);
 void code_detours_free(struct code_detours *detours);
 
-/* How far from its function a detour may be. */
-#define CODE_REACH_BYTES (UINT64_C(3) << 29)
-
 struct code_patch {
     uint64_t address;
     uint8_t size, bytes[8];
 };
 
-struct code_patch code_patch_entry(uint64_t entry, uint64_t detour);
+struct code_patch code_patch_entry(struct code_span window, uint64_t detour);
 /* For a CODE_REFERENCE_FAR that ends at `end`. */
 struct code_patch code_patch_reference(uint64_t end, uint64_t detour);
 /* Where an entry that has been patched before leads, or 0. */
-uint64_t code_patched_target(const uint8_t bytes[CODE_JUMP_BYTES], uint64_t entry);
+uint64_t code_patched_target(struct code_span present);
 
 /* How many bytes a thread at `offset` in a return stub has on the stack beyond its caller's. */
 uint32_t code_stub_pushed(uint32_t offset);
@@ -127,4 +143,5 @@ enum code_relocation {
 enum code_relocation code_relocation_kind(uint32_t type);
 
 uint64_t code_ticks(void);
-bool code_may_read_thread_pointer(void);
+/* Tells the runtime that is in `arena` of the CPU, and of the process in which it is at `base`. */
+void code_adapt_runtime(uint8_t *arena, uint64_t base, pid_t tid);

@@ -33,7 +33,7 @@ static bool await_exec(struct server *server) {
         bool is_call = status == SYSTEM_CALL_STOP, is_signal = !is_call && !(status >> 8);
         has_succeeded |= status >> 8 == PTRACE_EVENT_EXEC;
         if (is_call && has_succeeded) return true;
-        bool has_failed = is_call && !ptrace(PTRACE_GETREGS, server->tid, 0, &registers) &&
+        bool has_failed = is_call && tracee_read_registers(server->tid, &registers) &&
                           tracee_has_ended_exec(&registers);
         if (has_failed || stops > MAX_STOPS) {
             ptrace(PTRACE_DETACH, server->tid, 0, is_signal ? status : 0);
@@ -61,7 +61,7 @@ void server_follow_exec(struct server *server) {
     if (server->earlier)
         note_leaver(server->earlier, (struct program_leaver){server->pid, since_ns});
     struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, server->tid, 0, &registers) || !tracee_is_native(&registers))
+    if (!tracee_read_registers(server->tid, &registers))
         server_leave_out(server, "it is a 32-bit program");
     else if (exec_again_if_privileged(&(struct stop){.tid = server->tid}))
         server_leave_out(server, "it is setuid or has capabilities");

@@ -14,13 +14,25 @@
 /* Where in a stub the return address that it stands for is. */
 #define COUNT_STUB_TARGET 24
 
+/* An ARM64 detour pushes so much, and this instruction undoes that: ldp x16, x17, [sp], #32. */
+#define COUNT_ARM64_PUSHED_BYTES 32
+#define COUNT_ARM64_POP 0xa8c247f0
+/* In the runtime's unwind data, what the recorder replaces by the address of the stubs. */
+#define COUNT_ARM64_STUBS_BLANK 0xfdfeff6c6c657764
+
+/* The largest that a kernel may have. */
+#ifdef __aarch64__
+#define COUNT_PAGE_BYTES 0x10000
+#else
+#define COUNT_PAGE_BYTES 0x1000
+#endif
+
 #ifndef __ASSEMBLER__
 
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
-    COUNT_PAGE_BYTES = 4096,
     COUNT_MAX_PROBES = 1 << 18,
     COUNT_MAX_MODULES = 4096,
     COUNT_MAILBOXES = 64,
@@ -127,6 +139,8 @@ struct count_shared {
     uint32_t server;
     uint32_t bell; /* A futex that changes with each request. */
     bool may_read_thread_pointer;
+    bool has_scalable_vectors;           /* These two are for ARM64. */
+    uint64_t random_bytes;               /* The address that AT_RANDOM gives. */
     _Alignas(64) uint32_t counter_count; /* Number 0 is not used. It may pass the limit. */
     struct count_mailbox mailboxes[COUNT_MAILBOXES];
     struct count_probe probes[COUNT_MAX_PROBES];

@@ -20,6 +20,7 @@ struct resolver {
 struct pending_patch {
     struct code_patch patch;
     uint8_t hook;
+    bool is_entry;
 };
 
 struct patcher {
@@ -38,17 +39,19 @@ static bool is_needed_by_stubs(uint8_t hook) {
 }
 
 /* The nearest free place below the code, since a heap grows up from a program and a stack down
- * towards the libraries. Failing that, the furthest above. */
+ * towards the libraries. Failing that, the furthest above. Last, where a jump does not reach
+ * far, the far end of the room that the stack could grow into. */
 static uint64_t choose_place(const struct proc_maps *maps, uint64_t code, uint64_t size) {
-    uint64_t below = 0, above = 0, start = LOWEST_ADDRESS;
+    uint64_t below = 0, above = 0, under_stack = 0, start = LOWEST_ADDRESS;
     VECTOR_FOR_EACH (mapping, &maps->mappings) {
         uint64_t end = MIN(mapping->map.start, COUNT_WHOLE_PAGES(code + CODE_REACH_BYTES));
-        if (end >= start + size && end + CODE_REACH_BYTES > code &&
-            strcmp(mapping->map.path, "[stack]") != 0)
-            *(end <= code ? &below : &above) = end - size;
+        if (end >= start + size && end + CODE_REACH_BYTES > code) {
+            if (!strcmp(mapping->map.path, "[stack]")) under_stack = start;
+            else *(end <= code ? &below : &above) = end - size;
+        }
         start = MAX(start, mapping->map.end);
     }
-    return below ? below : above;
+    return below ?: above ?: under_stack;
 }
 
 /* Other threads may be mapping memory too. Returns 0 if there is no room. */
@@ -92,7 +95,8 @@ static const char *add_body(struct patcher *patcher, struct code_span window,
         return "its code cannot be read";
     /* An earlier recording leaves some jumps behind. */
     if (memcmp(present, window.bytes, window.size) != 0)
-        return (*body = code_patched_target(present, window.address))
+        return (*body =
+                    code_patched_target((struct code_span){present, window.address, window.size}))
                    ? NULL
                    : "its code is not as in the file; a debugger or a tracer may have changed it";
     if (count_process_is_busy(patcher->process, window.address, window.address + window.size))
@@ -135,7 +139,8 @@ static void add_site(struct patcher *patcher, struct loaded_plan loaded,
                     {loaded, (uint32_t)(site - loaded.plan->sites.items), number});
     }
     if (site->window_bytes)
-        VECTOR_PUSH(&patcher->patches, {code_patch_entry(entry, detour), site->hook});
+        VECTOR_PUSH(&patcher->patches,
+                    {code_patch_entry(window_of(loaded, site), detour), site->hook, true});
     add_reference_patches(patcher, loaded, site, detour);
     if (!site->window_bytes)
         id_map_put(&detours->redirected, entry, (uint32_t)(detour - detours->address));
@@ -345,11 +350,9 @@ void count_patch(struct count_plans *plans, struct count_program *program,
     /* First what exceptions need to pass a stub. Last the jumps at entries, which may cover a call.
      */
     for (int round = 0; round < 3; round++)
-        VECTOR_FOR_EACH (pending, &patcher.patches) {
-            bool is_entry = pending->patch.size == CODE_JUMP_BYTES;
-            if (round == (is_needed_by_stubs(pending->hook) ? 0 : 1 + is_entry))
+        VECTOR_FOR_EACH (pending, &patcher.patches)
+            if (round == (is_needed_by_stubs(pending->hook) ? 0 : 1 + pending->is_entry))
                 apply(&patcher, pending);
-        }
     VECTOR_FOR_EACH (resolver, &patcher.resolvers) redirect_slots(&patcher, resolver);
     proc_maps_free(&patcher.maps);
     VECTOR_FREE(&patcher.loaded);

@@ -79,10 +79,13 @@ static void add_library_hooks(struct planner *planner) {
     for (size_t i = 0; i < ARRAY_LENGTH(hooks); i++)
         if ((symbol = binary_find(binary, hooks[i].name)))
             add_hook(planner, symbol->address, hooks[i].hook);
-    /* mcount hands its caller's return address to a function that has no exported name. */
+    if (!(symbol = binary_find(binary, "_mcount"))) return;
+    /* On ARM64, mcount is given its caller's return address. On x86 it hands that to a function
+     * that has no exported name. */
     struct code_span code;
-    if ((symbol = binary_find(binary, "_mcount")) && survey_at(planner, symbol->address, &code) &&
-        planner->survey.exits.count && !planner->survey.exits.items[0].through_slot)
+    if (code_cpu == CPU_ARM64) add_hook(planner, symbol->address, COUNT_HOOK_GMON_ARC);
+    else if (survey_at(planner, symbol->address, &code) && planner->survey.exits.count &&
+             !planner->survey.exits.items[0].through_slot)
         add_hook(planner, planner->survey.exits.items[0].target, COUNT_HOOK_GMON_ARC);
 }
 
@@ -167,14 +170,17 @@ static void remark_on_namesakes(struct planner *planner, struct names names,
 /* These are jumped to with no return address, or by a signal's end. */
 static bool is_no_function(const char *text) {
     return !strcmp(text, "_start") || !strcmp(text, "__restore_rt") ||
-           !strcmp(text, "__start_context") || !strncmp(text, "_dl_runtime_", 12) ||
-           !strncmp(text, "_dl_tlsdesc_", 12);
+           !strcmp(text, "__start_context") || !strcmp(text, "__startcontext") ||
+           !strncmp(text, "_dl_runtime_", 12) || !strncmp(text, "_dl_tlsdesc_", 12);
 }
 
 static const char *why_untimed(struct planner *planner, const struct candidate *candidate,
                                bool walks_own_stack) {
     if (walks_own_stack) return "its language's runtime reads the stack";
     if (candidate->site.hook == COUNT_HOOK_EXEC) return "it does not return";
+    /* What a -pg build passes to mcount is put right there. */
+    if (planner->survey.link_reads && find_exit(planner, mcount_names))
+        planner->survey.link_reads--;
     return planner_why_untimed(planner, candidate->code);
 }
 
@@ -214,7 +220,7 @@ static void consider(struct planner *planner, struct names names, bool walks_own
     struct code_span code = {NULL, names.first->address};
     if (!survey_at(planner, code.address, &code)) {
         code = (struct code_span){NULL, names.first->address};
-        planner->survey.exits.count = planner->survey.stack_reads.count = 0;
+        code_survey_clear(&planner->survey);
         planner->survey.obstacle = "its size is not known";
     }
     bool is_hooked = plan->counts_all && names.first->size && find_exit(planner, enter_names);

@@ -1,4 +1,5 @@
 #include "base/cleanup.h"
+#include "base/cursor.h"
 #include "base/memory.h"
 #include "count/planner.h"
 #include "unwind/cfi_row.h"
@@ -24,7 +25,8 @@ static bool reads_return_address(struct planner *planner, struct code_span funct
 
 const char *planner_why_untimed(struct planner *planner, struct code_span function) {
     static const char *const ask_who_called[] = {"dlopen", "dlmopen", "dlsym", "dlvsym", NULL};
-    if (reads_return_address(planner, function)) return "it looks at its own return address";
+    if (planner->survey.link_reads || reads_return_address(planner, function))
+        return "it looks at its own return address";
     VECTOR_FOR_EACH (way, &planner->survey.exits)
         if (!way->is_call && binary_leads_to(&planner->binary, *way, ask_who_called))
             return "it ends in a call to the dynamic linker, which looks at the return address";
@@ -57,8 +59,29 @@ static bool table_leads_in(struct planner *planner, uint64_t table, uint64_t ent
     return false;
 }
 
+/* Compilers differ on whether a distance has a sign, and on its unit, so each reading is tried. */
+static bool known_table_leads_in(struct planner *planner, const struct code_table *table,
+                                 uint64_t entry) {
+    CLEANUP(section_free) struct section loaded = {0};
+    if (!image_read_range(planner->binary.image, table->address,
+                          (uint64_t)table->count * table->width, &loaded))
+        return true;
+    for (struct cursor in = cursor_over(loaded.bytes, loaded.size); cursor_left(&in);) {
+        uint64_t plain = cursor_unsigned(&in, table->width);
+        uint64_t sign = UINT64_C(1) << (8 * table->width - 1), extended = (plain ^ sign) - sign;
+        const uint64_t distances[] = {plain * CODE_JUMP_BYTES, extended * CODE_JUMP_BYTES,
+                                      table->width >= sizeof(uint32_t) ? extended
+                                                                       : plain * CODE_JUMP_BYTES};
+        for (size_t i = 0; i < ARRAY_LENGTH(distances); i++)
+            if (starts_in_window(&planner->survey, table->base + distances[i] - entry)) return true;
+    }
+    return false;
+}
+
 const char *planner_why_tables_forbid(struct planner *planner, struct code_span function) {
     if (!planner->survey.has_computed_jump) return NULL;
+    VECTOR_FOR_EACH (table, &planner->survey.tables)
+        if (known_table_leads_in(planner, table, function.address)) return jumps_back;
     VECTOR_FOR_EACH (address, &planner->survey.addresses)
         if (*address != function.address &&
             (starts_in_window(&planner->survey, *address - function.address) ||

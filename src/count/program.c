@@ -64,10 +64,11 @@ static struct error *map_here(struct count_program *program, const struct count_
     madvise(arena, COUNT_ARENA_BYTES, MADV_DONTFORK);
     program->arena = arena;
     program->shared = (void *)(program->arena + COUNT_SHARED_OFFSET);
-    program->shared->may_read_thread_pointer = code_may_read_thread_pointer();
     size_t size;
     const uint8_t *runtime = count_runtime_file(&size);
     memcpy(arena, runtime, MIN(size, COUNT_STUBS_OFFSET));
+    code_adapt_runtime(arena, program->base, process->tid);
+    __builtin___clear_cache(arena, (char *)arena + MIN(size, COUNT_STUBS_OFFSET));
     return NULL;
 }
 
@@ -135,7 +136,8 @@ struct error *count_program_map_detours(struct count_program *program,
     if (offset + size > COUNT_SHARED_OFFSET)
         return error_new("too many functions have been patched in this process");
     program->detours_end += size;
-    memcpy(program->arena + offset, detours->bytes.data, detours->bytes.size);
+    char *copy = memcpy(program->arena + offset, detours->bytes.data, detours->bytes.size);
+    __builtin___clear_cache(copy, copy + detours->bytes.size);
     pthread_mutex_lock(&program->lock);
     VECTOR_FOR_EACH (mark, &detours->marks)
         VECTOR_PUSH(&program->marks,

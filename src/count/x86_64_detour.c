@@ -1,4 +1,5 @@
 /* The half of count/code.h that writes x86-64 code. */
+#include "count/layout.h"
 #include "count/x86_64_decode.h"
 
 #include <string.h>
@@ -125,12 +126,6 @@ uint64_t code_add_window(struct code_detours *detours, struct code_span window) 
     return put_window(detours, window, copies) ? start : 0;
 }
 
-void code_detours_free(struct code_detours *detours) {
-    buffer_free(&detours->bytes);
-    VECTOR_FREE(&detours->marks);
-    id_map_free(&detours->redirected);
-}
-
 struct code_patch code_patch_reference(uint64_t end, uint64_t detour) {
     uint32_t distance = (uint32_t)(detour - end);
     struct code_patch patch = {end - sizeof distance, sizeof distance};
@@ -138,17 +133,19 @@ struct code_patch code_patch_reference(uint64_t end, uint64_t detour) {
     return patch;
 }
 
-struct code_patch code_patch_entry(uint64_t entry, uint64_t detour) {
+struct code_patch code_patch_entry(struct code_span window, uint64_t detour) {
+    uint64_t entry = window.address;
     struct code_patch patch = {entry, CODE_JUMP_BYTES, {OPCODE_JUMP}};
     memcpy(patch.bytes + 1, code_patch_reference(entry + CODE_JUMP_BYTES, detour).bytes,
            sizeof(uint32_t));
     return patch;
 }
 
-uint64_t code_patched_target(const uint8_t bytes[CODE_JUMP_BYTES], uint64_t entry) {
+uint64_t code_patched_target(struct code_span present) {
     int32_t distance;
-    memcpy(&distance, bytes + 1, sizeof distance);
-    return bytes[0] == OPCODE_JUMP ? entry + CODE_JUMP_BYTES + (uint64_t)distance : 0;
+    memcpy(&distance, present.bytes + 1, sizeof distance);
+    return present.bytes[0] == OPCODE_JUMP ? present.address + CODE_JUMP_BYTES + (uint64_t)distance
+                                           : 0;
 }
 
 /* See cpu_write_stub. */
@@ -160,6 +157,8 @@ uint64_t code_ticks(void) {
     return __builtin_ia32_rdtsc();
 }
 
-bool code_may_read_thread_pointer(void) {
-    return getauxval(AT_HWCAP2) & HAS_FSGSBASE;
+void code_adapt_runtime(uint8_t *arena, uint64_t base, pid_t tid) {
+    (void)base, (void)tid;
+    struct count_shared *shared = (void *)(arena + COUNT_SHARED_OFFSET);
+    shared->may_read_thread_pointer = getauxval(AT_HWCAP2) & HAS_FSGSBASE;
 }

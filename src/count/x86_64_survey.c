@@ -117,9 +117,7 @@ static const char *find_window(struct code_span room, uint64_t size, const struc
 void code_survey(struct code_span function, uint64_t slack, struct code_survey *survey) {
     struct flow flow = {0};
     struct code_span room = {function.bytes, function.address, function.size + slack};
-    survey->exits.count = survey->stack_reads.count = survey->window = 0;
-    survey->addresses.count = survey->starts = 0;
-    survey->makes_system_call = false;
+    code_survey_clear(survey);
     if (!read_flow(function, &flow, survey)) survey->obstacle = "its code cannot be decoded";
     else {
         survey->obstacle = find_window(room, function.size, &flow, false, &survey->window);
@@ -128,12 +126,6 @@ void code_survey(struct code_span function, uint64_t slack, struct code_survey *
     }
     survey->has_computed_jump = flow.has_computed_jump;
     VECTOR_FREE(&flow.branches);
-}
-
-void code_survey_free(struct code_survey *survey) {
-    VECTOR_FREE(&survey->addresses);
-    VECTOR_FREE(&survey->exits);
-    VECTOR_FREE(&survey->stack_reads);
 }
 
 uint64_t code_stub_slot(struct code_span stub) {

@@ -1,15 +1,10 @@
 #include "base/memory.h"
-#include "count/layout.h"
 #include "count/tracee.h"
-#include "sampler/proc.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 enum {
     RED_ZONE_BYTES = 128,
@@ -54,44 +49,13 @@ uint64_t tracee_restart_address(const struct user_regs_struct *registers) {
     return registers->rip - (is_interrupted(registers) ? SYSTEM_CALL_BYTES : 0);
 }
 
-bool tracee_is_native(const struct user_regs_struct *registers) {
-    return registers->cs == NATIVE_CODE_SEGMENT;
+bool tracee_read_registers(pid_t tid, struct user_regs_struct *registers) {
+    return !ptrace(PTRACE_GETREGS, tid, 0, registers) && registers->cs == NATIVE_CODE_SEGMENT;
 }
 
 bool tracee_has_ended_exec(const struct user_regs_struct *registers) {
     return (registers->orig_rax == SYS_execve || registers->orig_rax == SYS_execveat) &&
            (int64_t)registers->rax != -ENOSYS;
-}
-
-int tracee_wait(pid_t *tid, bool only) {
-    idtype_t type = only ? P_PID : P_ALL;
-    siginfo_t status = {0};
-    /* An exit is left for whoever collects the children: it may be the command's own. */
-    while (waitid(type, (id_t)*tid, &status, WEXITED | WNOWAIT | __WALL | __WNOTHREAD))
-        if (errno != EINTR) return -1;
-    if (status.si_code != CLD_TRAPPED) return -1;
-    *tid = status.si_pid;
-    waitid(P_PID, (id_t)*tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
-    return status.si_status;
-}
-
-/* The end of the vDSO's last page, past its image, or that of a file's code where it is zeroes. */
-static uint64_t find_room(const struct count_process *process) {
-    static const uint8_t zeroes[2 * TRACEE_MAX_GADGET_BYTES];
-    CLEANUP(proc_maps_free) struct proc_maps maps = {0};
-    uint64_t room = 0;
-    proc_read_maps(process->pid, process->tid, &maps);
-    VECTOR_FOR_EACH (mapping, &maps.mappings) {
-        uint8_t tail[sizeof zeroes];
-        bool is_vdso = !strcmp(mapping->map.path, "[vdso]");
-        if (mapping->executable && !mapping->shared && !mapping->writable &&
-            (is_vdso || (!room && *mapping->map.path == '/')) &&
-            count_process_read(process, mapping->map.end - sizeof tail, tail, sizeof tail) &&
-            !memcmp(tail, zeroes, sizeof tail) &&
-            count_process_write(process, mapping->map.end - sizeof tail, tail, sizeof tail))
-            room = mapping->map.end - TRACEE_MAX_GADGET_BYTES;
-    }
-    return room;
 }
 
 static bool aim(const struct tracee *tracee, const uint64_t call[7]) {
@@ -155,7 +119,7 @@ bool tracee_begin(struct tracee *tracee) {
         ptrace(PTRACE_GETSIGMASK, process->tid, sizeof all_signals, &tracee->signal_mask))
         return false;
     tracee->frame = tracee->saved.rsp - RED_ZONE_BYTES - FRAME_WORDS * sizeof(uint64_t);
-    return (tracee->gadget = find_room(process)) && write_frame(tracee) &&
+    return (tracee->gadget = tracee_find_room(process)) && write_frame(tracee) &&
            count_process_write(process, tracee->gadget, gadget, sizeof gadget) &&
            aim(tracee, (const uint64_t[7]){SYS_getpid}) &&
            !ptrace(PTRACE_SETSIGMASK, process->tid, sizeof all_signals, &all_signals);

@@ -60,7 +60,6 @@ static struct call_reader *open_calls(const struct session *session) {
 
 static struct error *prepare(struct session *session, struct session_result *result) {
     const struct session_options *options = session->options;
-    if (options->counted_count) TRY(call_reader_check());
     inheritance_take(&session->inheritance);
     if (options->command) {
         struct error *error = launch_find(&session->launch, options->command[0]);

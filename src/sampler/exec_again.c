@@ -1,7 +1,6 @@
 #include "sampler/exec_again.h"
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "sampler/proc.h"
 #include "sampler/stop_cpu.h"
@@ -14,14 +13,7 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-enum { VDSO_BYTES = 8192, MAX_VECTOR_BYTES = 4096 };
-
-static uint64_t auxiliary_value(const struct buffer *vector, uint64_t type) {
-    const Elf64_auxv_t *entries = (const void *)vector->data;
-    for (size_t i = 0; i < vector->size / sizeof *entries; i++)
-        if (entries[i].a_type == type) return entries[i].a_un.a_val;
-    return 0;
-}
+enum { VDSO_BYTES = 8192 };
 
 /* Whether the path at `address`, as the process would resolve it, is its own program. */
 static bool names_program(pid_t pid, uint64_t address, const struct stat *program) {
@@ -46,8 +38,6 @@ static uint64_t find_system_call_instruction(pid_t pid, uint64_t vdso) {
 bool exec_again_if_privileged(struct stop *stop) {
     pid_t pid = stop->tid;
     AUTO_FREE char *program_path = memory_format("/proc/%d/exe", pid);
-    AUTO_FREE char *vector_path = memory_format("/proc/%d/auxv", pid);
-    CLEANUP(buffer_free) struct buffer vector = {0};
     struct stat program;
     /* Under root's tracing a program keeps its privileges. */
     if (!geteuid() || !stop_cpu_read(stop)) return false;
@@ -56,10 +46,9 @@ bool exec_again_if_privileged(struct stop *stop) {
         (!(program.st_mode & (S_ISUID | S_ISGID)) &&
          getxattr(program_path, "security.capability", NULL, 0) <= 0))
         return false;
-    if (file_read(vector_path, MAX_VECTOR_BYTES, &vector)) return false;
-    uint64_t name = auxiliary_value(&vector, AT_EXECFN), argument_count;
+    uint64_t name = proc_read_auxiliary_value(pid, AT_EXECFN), argument_count;
     uint64_t instruction =
-        find_system_call_instruction(pid, auxiliary_value(&vector, AT_SYSINFO_EHDR));
+        find_system_call_instruction(pid, proc_read_auxiliary_value(pid, AT_SYSINFO_EHDR));
     if (!instruction || !names_program(pid, name, &program) ||
         proc_read_memory(pid, top, &argument_count, sizeof argument_count) < 0)
         return false;

@@ -175,3 +175,14 @@ const struct cpu *proc_read_cpu(pid_t tid) {
     if (!narrow) return cpu_get(CPU_NATIVE);
     return CPU_NATIVE == CPU_X86_64 ? cpu_get(CPU_X86_32) : NULL;
 }
+
+uint64_t proc_read_auxiliary_value(pid_t tid, uint64_t type) {
+    enum { MOST_BYTES = 4096 };
+    AUTO_FREE char *path = memory_format("/proc/%d/auxv", tid);
+    CLEANUP(buffer_free) struct buffer vector = {0};
+    if (file_read(path, MOST_BYTES, &vector)) return 0;
+    const Elf64_auxv_t *entries = (const void *)vector.data;
+    for (size_t i = 0; i < vector.size / sizeof *entries; i++)
+        if (entries[i].a_type == type) return entries[i].a_un.a_val;
+    return 0;
+}

@@ -35,6 +35,9 @@ struct proc_signals {
 
 bool proc_read_signals(pid_t tid, struct proc_signals *signals);
 
+/* Of a 64-bit process, such as that of AT_RANDOM. 0 if it cannot be read. */
+uint64_t proc_read_auxiliary_value(pid_t tid, uint64_t type);
+
 struct pid_list {
     pid_t *items;
     size_t count, capacity;

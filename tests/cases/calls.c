@@ -24,6 +24,10 @@
 #define KEPT __attribute__((noipa))
 #endif
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d\n", __LINE__), exit(1)))
+#ifndef FEWER
+#define FEWER 1 /* For an emulator: so many times fewer calls, and signals. */
+#endif
+#define INTERVAL_US (100 * FEWER)
 
 static volatile long sink;
 static char *self;
@@ -50,12 +54,22 @@ long tiny(long), loop_at_entry(long), pong(long), ping(long), starts_with_call(l
 __asm__(".text\n"
         ".macro function name\n.globl \\name\n.type \\name, @function\n\\name: .cfi_startproc\n.endm\n"
         ".macro finish name\n.cfi_endproc\n.size \\name, . - \\name\n.endm\n"
+#ifdef __aarch64__
+        "function tiny\n ret\n finish tiny\n"
+        "function loop_at_entry\n subs x0, x0, 1\n b.ne loop_at_entry\n mov x0, 7\n ret\n finish loop_at_entry\n"
+        "function ping\n subs x0, x0, 1\n b.ne pong\n ret\n finish ping\n"
+        "function pong\n b ping\n finish pong\n"
+        "function starts_with_call\n str x30, [sp, -16]!\n .cfi_adjust_cfa_offset 16\n .cfi_offset x30, -16\n"
+        " bl tiny\n ldr x30, [sp], 16\n .cfi_adjust_cfa_offset -16\n .cfi_restore x30\n ret\n"
+        " finish starts_with_call\n");
+#else
         "function tiny\n mov %rdi, %rax\n ret\n finish tiny\n"
         "function loop_at_entry\n dec %rdi\n jnz loop_at_entry\n mov $7, %eax\n ret\n finish loop_at_entry\n"
         "function ping\n xor %eax, %eax\n sub $1, %rdi\n jnz pong\n ret\n finish ping\n"
         "function pong\n xchg %rsi, %rdx\n xchg %rsi, %rdx\n jmp ping\n finish pong\n"
         "function starts_with_call\n push %rax\n .cfi_adjust_cfa_offset 8\n call tiny\n pop %rcx\n"
         " .cfi_adjust_cfa_offset -8\n ret\n finish starts_with_call\n");
+#endif
 
 static void plain(void) {
     size_t (*volatile length)(const char *) = strlen;
@@ -68,7 +82,7 @@ static void plain(void) {
         CHECK(length(self) == strlen(self + sink * 0));
         CHECK(tiny(i) == i && starts_with_call(i) == i && loop_at_entry(9) == 7);
     }
-    CHECK(recurse(9) == 512 && ping(2000000) == 0);
+    CHECK(recurse(9) == 512 && ping(2000000 / FEWER) == 0);
     CHECK((size_t)((char *)who_called() - (char *)plain) + 8192 < 16384);
     printf("%d\n", depth_here());
 }
@@ -105,7 +119,7 @@ static void *quit(void *unused) { leaf(0); pthread_exit(unused); }
 
 static void threads(void) {
     pthread_t all[4];
-    for (int i = 0; i < 4; i++) pthread_create(&all[i], NULL, work, (void *)250000);
+    for (int i = 0; i < 4; i++) pthread_create(&all[i], NULL, work, (void *)(250000 / FEWER));
     for (int i = 0; i < 4; i++) pthread_join(all[i], NULL);
     for (int i = 0; i < 100; i++) pthread_create(all, NULL, quit, NULL), pthread_join(*all, NULL);
 }
@@ -116,7 +130,7 @@ static void handler(int number) { handled++; leaf(number); }
 static void signals(void) {
     long made = 0;
     signal(SIGALRM, handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, INTERVAL_US}, {0, INTERVAL_US}}, NULL);
     for (; handled < 500; made++) leaf(made);
     signal(SIGALRM, SIG_IGN);
     printf("%ld\n", made + handled);

@@ -11,6 +11,10 @@
 
 #define KEPT extern "C" __attribute__((noinline))
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "line %d\n", __LINE__), exit(1)))
+#ifndef FEWER
+#define FEWER 1 /* For an emulator: so many times fewer signals. */
+#endif
+#define INTERVAL_US (100 * FEWER)
 
 static volatile long sink;
 
@@ -21,6 +25,19 @@ extern "C" long by_distances(const char *), by_addresses(const char *), by_label
 __asm__(".text\n"
         ".macro function name\n.globl \\name\n.type \\name, @function\n\\name: .cfi_startproc\n.endm\n"
         ".macro finish name\n2: ret\n.cfi_endproc\n.size \\name, . - \\name\n.endm\n"
+#ifdef __aarch64__
+        ".macro step\n ldrb w2, [x0], 1\n add x1, x1, x2\n.endm\n"
+        ".macro dispatch\n adrp x3, 3f\n add x3, x3, :lo12:3f\n ldrb w2, [x3, w2, uxtw]\n adr x3, 4f\n"
+        " add x2, x3, w2, sxtb 2\n br x2\n4: mov x0, x1\n"
+        " .pushsection .rodata\n3: .byte 0, (1b - 4b) / 4\n.popsection\n.endm\n"
+        "function by_distances\n mov x1, 0\n1: step\n dispatch\n finish by_distances\n"
+        "function to_entry\n1: step\n dispatch\n finish to_entry\n"
+        "function by_addresses\n mov x1, 0\n1: step\n adrp x3, 3f\n add x3, x3, :lo12:3f\n"
+        " ldr x2, [x3, x2, lsl 3]\n br x2\n4: mov x0, x1\n"
+        " .pushsection .data\n.balign 8\n3: .quad 4b, 1b\n.popsection\n finish by_addresses\n"
+        "function by_label\n mov x1, 0\n1: step\n adr x3, 1b\n cbz w2, 4f\n br x3\n4: mov x0, x1\n"
+        " finish by_label\n");
+#else
         ".macro step\n movzbl (%rdi), %ecx\n inc %rdi\n add %rcx, %rax\n.endm\n"
         ".macro dispatch\n lea 3f(%rip), %rdx\n movslq (%rdx,%rcx,4), %rcx\n add %rdx, %rcx\n jmp *%rcx\n"
         " .pushsection .rodata\n.balign 4\n3: .long 2f - 3b, 1b - 3b\n.popsection\n.endm\n"
@@ -30,6 +47,7 @@ __asm__(".text\n"
         " .pushsection .data\n.balign 8\n3: .quad 2f, 1b\n.popsection\n finish by_addresses\n"
         "function by_label\n xor %eax, %eax\n1: step\n lea 1b(%rip), %rdx\n jrcxz 2f\n jmp *%rdx\n"
         " finish by_label\n");
+#endif
 
 static void tables() {
     for (int i = 0; i < 10; i++)
@@ -55,9 +73,9 @@ static void interrupted() {
     void *frames[64];
     root = frames[backtrace(frames, 64) - 1];
     signal(SIGALRM, trace);
-    itimerval often = {{0, 100}, {0, 100}};
+    itimerval often = {{0, INTERVAL_US}, {0, INTERVAL_US}};
     setitimer(ITIMER_REAL, &often, nullptr);
-    while (traces < 3000) outer();
+    while (traces < 3000 / FEWER) outer();
     signal(SIGALRM, SIG_IGN);
     printf("%ld\n", short_traces);
 }

@@ -55,13 +55,13 @@ def share_options(tag, path, access=",readonly=on"):
 class Guest:
     """A running machine. The folders that its commands use lie in `share`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, features="sve=off"):
         self.share = folder / "share"
         self.share.mkdir()
         self.console = b""
         clock = ["-smp", CPUS] if CPUS else ["-icount", "shift=2,sleep=off"]
         self.qemu = subprocess.Popen(
-            ["qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off",
+            ["qemu-system-aarch64", "-machine", "virt", "-cpu", f"max,pauth-impdef=on,{features}",
              "-accel", "tcg", *clock, *boot_options(KERNEL, make_root(folder), "ttyAMA0"),
              *share_options("sysroot", SYSROOT), *share_options("cases", CASES),
              *share_options("share", self.share, ""), "-serial", "stdio"],

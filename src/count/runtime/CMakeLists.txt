@@ -2,11 +2,15 @@
 # data, but nothing loads it: it has to work as it lies in the file, with no relocations.
 enable_language(ASM)
 set_directory_properties(PROPERTIES LINK_OPTIONS "")
-add_library(dwell-count MODULE counters.c hooks.c x86_64.S)
+add_library(dwell-count MODULE counters.c hooks.c ${COUNT_CPU}.S)
 target_include_directories(dwell-count PRIVATE ../..)
 target_compile_options(dwell-count PRIVATE -O2 -g0 -ffreestanding -mgeneral-regs-only -fno-lto
                        -fno-sanitize=all -fno-stack-protector -fno-jump-tables -fvisibility=hidden
                        -fno-strict-aliasing -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+if(COUNT_CPU STREQUAL arm64)
+  target_compile_options(dwell-count PRIVATE -ffixed-x18 -mno-outline-atomics -mbranch-protection=none)
+  target_link_options(dwell-count PRIVATE LINKER:-z,max-page-size=0x1000)
+endif()
 # The address is COUNT_STUBS_OFFSET.
 target_link_options(dwell-count PRIVATE -nostdlib LINKER:--section-start=.stubs=0x10000
                     LINKER:-z,noseparate-code,-z,defs,--eh-frame-hdr,--build-id,-e,dwell_count_entry)

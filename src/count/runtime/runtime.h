@@ -6,7 +6,11 @@
  * Any of this can be entered again from a signal handler. */
 #pragma once
 
+#ifdef __aarch64__
+#include "count/runtime/arm64.h"
+#else
 #include "count/runtime/x86_64.h"
+#endif
 
 #include <elf.h>
 #include <linux/futex.h>

@@ -27,10 +27,6 @@ static struct call_moment read_clocks(void) {
     return best;
 }
 
-struct error *call_reader_check(void) {
-    return NULL;
-}
-
 struct call_reader *call_reader_new(const char *const *globs, size_t count, const char *path) {
     if (!count && !(path && plan_is_instrumented(path))) return NULL;
     struct call_reader *reader = memory_allocate(1, sizeof *reader);

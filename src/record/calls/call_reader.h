@@ -9,9 +9,6 @@
 
 struct call_reader;
 
-/* Whether this build can count at all. */
-MUST_CHECK struct error *call_reader_check(void);
-
 /* NULL if there are no globs, unless `path` is a program built to have its calls counted. */
 struct call_reader *call_reader_new(const char *const *globs, size_t count, const char *path);
 void call_reader_begin(struct call_reader *reader, struct images *images,

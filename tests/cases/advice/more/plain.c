@@ -21,6 +21,11 @@
 
 #define CASE __attribute__((noinline)) void
 #define APART __attribute__((noinline))
+#ifdef __aarch64__
+#define RELAX() __asm__ volatile("yield")
+#else
+#define RELAX() __builtin_ia32_pause()
+#endif
 #define USE(x) __asm__ volatile("" : : "g"(x) : "memory")
 enum { N = 4096 };
 float xs[N], ys[N], zs[N];
@@ -320,7 +325,7 @@ CASE flagging(void) { threads(flagger, 3); }
 void *peeker(void *unused) {
     AGAIN(300) {
         while (atomic_exchange(&taken, 1))
-            while (atomic_load(&taken)) __builtin_ia32_pause(); // peeking contention
+            while (atomic_load(&taken)) RELAX(); // peeking contention
         work(50000);
         atomic_store(&taken, 0);
     }
