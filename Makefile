@@ -10,7 +10,10 @@ GUEST_PACKAGES = busybox-static util-linux libc6-dbg libcmocka-dev libstdc++6 mu
 
 # The line numbers of the programs in tests/cases are part of what they test.
 C_FILES = $(shell find src include tests examples bench -name '*.[ch]' -not -path 'tests/cases/*')
-TIDY_FILES = $(filter src/%.c tests/unit/%.c tests/support/%.c tests/tools/%.c,$(C_FILES))
+# These need the headers of the other CPU. test-arm64 lints ARM64's.
+FOREIGN_FILES = $(if $(filter aarch64,$(shell uname -m)),src/count/x86_64_%,src/count/arm64_%)
+TIDY_FILES = $(filter-out $(FOREIGN_FILES),$(filter src/%.c tests/unit/%.c tests/support/%.c \
+	tests/tools/%.c tests/fuzz/%.c,$(C_FILES)))
 WEB_FILES = web $(wildcard tests/web bench/*.js) eslint.config.js
 
 # One build serves the unit tests and clang's warnings, which unlike gcc's need no optimising.
@@ -103,6 +106,7 @@ test-arm64:
 		virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p
 	@$(call build,build,-DDWELL_TESTS=ON,dwell compare_rows step_unwind)
 	@$(call build,build/arm64/cross,-DCMAKE_TOOLCHAIN_FILE=cmake/arm64.cmake -DDWELL_TESTS=ON,all)
+	clang-tidy -p build/arm64/cross --quiet src/count/arm64_*.c
 	$(PYTHON) -m pytest -o pythonpath=tests/e2e tests/guest/test_arm64*.py $(ARGS)
 
 lint: lint-style lint-web lint-warnings lint-tidy

@@ -51,7 +51,10 @@ AGENT_WORK bool heap_watch_begin(struct agent_shared *shared, const struct heap_
     watched->maps_version = channel_program()->maps_version;
     watched->returned = watch->returned;
     *receipt = (struct snapshot_receipt){watched->record.time_ns, count * AGENT_LINE_BYTES};
-    if (!has_watched) has_watched = shared->has_watched = true;
+    if (!has_watched) {
+        shared->has_watched = true;
+        has_watched = true;
+    }
     atomic_store_explicit(&shared->watch_keys[slot], key_for(watch->block, AGENT_WATCH_HELD),
                           memory_order_release);
     return true;

@@ -85,7 +85,7 @@ void sample_room_append(struct sample_room *room, struct profile_thread *thread,
         room->census.sample_counts.items[thread_id])
         move_in(room, thread, &room->census.sample_counts.items[thread_id]);
     size_t needed = thread->samples.count + count;
-    if (needed > thread->samples.capacity) grow(room, thread, needed);
+    if (needed > thread->samples.capacity || !thread->samples.items) grow(room, thread, needed);
     memcpy(thread->samples.items + thread->samples.count, samples, count * sizeof *samples);
     thread->samples.count = needed;
 }

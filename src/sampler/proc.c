@@ -172,8 +172,9 @@ const struct cpu *proc_read_cpu(pid_t tid) {
     AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     bool narrow = descriptor >= 0 && read(descriptor, identity, EI_NIDENT) == EI_NIDENT &&
                   identity[EI_CLASS] == ELFCLASS32;
-    if (!narrow) return cpu_get(CPU_NATIVE);
-    return CPU_NATIVE == CPU_X86_64 ? cpu_get(CPU_X86_32) : NULL;
+    const struct cpu *native = cpu_get(CPU_NATIVE);
+    if (!narrow) return native;
+    return native->kind == CPU_X86_64 ? cpu_get(CPU_X86_32) : NULL;
 }
 
 uint64_t proc_read_auxiliary_value(pid_t tid, uint64_t type) {
