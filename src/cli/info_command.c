@@ -232,7 +232,7 @@ static void print_samples(const struct page *page, const struct weights *weights
             FACT(page, "", "%s: %s", figure_count(gaps.markers[i].samples).text,
                  incomplete_reasons[i].text);
     if (weights->inferred)
-        FACT(page, "Inferred", "%s (%s) had outer frames read a moment after the sample",
+        FACT(page, "Inferred", "%s (%s) had callers deduced, or read a moment after the sample",
              figure_of(weights->inferred, "stack", "stacks").text,
              figure_share(weights->inferred, samples).text);
     if (weights->selection->metric)

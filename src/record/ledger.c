@@ -64,7 +64,8 @@ static void account_whole_wait(struct ledger *ledger, uint64_t length_ns) {
     look.weight_ns = length_ns;
     look.wait_count = 1;
     /* Without switch records, a wait is timed only as finely as the sampling. */
-    if (!ledger->book->exact_activity && length_ns < 2 * ledger->book->period_ns) look.flags = 0;
+    if (!ledger->book->exact_activity && length_ns < 2 * ledger->book->period_ns)
+        look.flags &= STORE_SAMPLE_INFERRED;
     /* The unseen waits between two looks are shared between them. */
     if (pool->owner)
         ledger_lend(pool, &ledger->waits.items[pool->owner - 1], pool->total_ns / 2,
@@ -168,6 +169,12 @@ void ledger_waiting_tick(struct ledger *ledger, uint64_t time_ns, enum store_sta
     if (ledger->book->paused) return;
     ledger_tick(ledger, time_ns, 0, state, stack, 0);
     VECTOR_LAST(&ledger->ticks).was_waiting = true;
+}
+
+void ledger_leave(struct ledger *ledger, uint64_t time_ns, enum store_state state, uint32_t stack) {
+    if (ledger->book->paused) return;
+    ledger_tick(ledger, time_ns, 0, state, stack, STORE_SAMPLE_DERIVED);
+    VECTOR_LAST(&ledger->ticks).is_leaving = true;
 }
 
 void ledger_cause(struct ledger *ledger, uint64_t time_ns, uint32_t stack, uint64_t claim_ns) {

@@ -18,6 +18,7 @@ struct ledger_entry {
     uint8_t state, wait, flags;
     bool has_cause;       /* A tick in the kernel that took its stack from one. */
     bool was_waiting;     /* A tick of a thread that was waiting for a CPU. */
+    bool is_leaving;      /* The running time after this tick is not its stack's. */
     uint64_t position_ns; /* A tick's, in the thread's running time. */
     uint64_t runnable_ns; /* Waiting for a CPU, to be written beside it. */
     uint64_t borrowed_ns; /* The part of a look's weight that is for other waits. */
@@ -97,6 +98,8 @@ void ledger_tick(struct ledger *ledger, uint64_t time_ns, uint64_t late_ns, enum
  * much of the running time was in the kernel, or where. */
 void ledger_waiting_tick(struct ledger *ledger, uint64_t time_ns, enum store_state state,
                          uint32_t stack);
+/* The thread has been at its last tick's stack until now, and goes elsewhere. */
+void ledger_leave(struct ledger *ledger, uint64_t time_ns, enum store_state state, uint32_t stack);
 /* `stack` accounts for about `claim_ns` of the nearby ticks in the kernel. */
 void ledger_cause(struct ledger *ledger, uint64_t time_ns, uint32_t stack, uint64_t claim_ns);
 void ledger_look(struct ledger *ledger, enum store_wait wait, uint32_t stack);

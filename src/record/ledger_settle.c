@@ -49,8 +49,9 @@ static void settle_pools(struct ledger *ledger) {
 /* Halfway between two ticks, or the end of the running time if there is no `next`. */
 static uint64_t border_ns(const struct ledger *ledger, size_t tick, size_t next) {
     const struct ledger_entry *ticks = ledger->ticks.items;
-    return next < ledger->ticks.count ? (ticks[tick].position_ns + ticks[next].position_ns) / 2
-                                      : ledger->running_ns;
+    if (next >= ledger->ticks.count) return ledger->running_ns;
+    if (ticks[tick].is_leaving) return ticks[tick].position_ns;
+    return (ticks[tick].position_ns + ticks[next].position_ns) / 2;
 }
 
 static void take_running_time(struct ledger *ledger, size_t tick, uint64_t end_ns) {

@@ -253,16 +253,19 @@ static void tick(struct recorder *recorder, struct thread *thread, const struct 
     else ledger_tick(&thread->ledger, time_ns, event->tick.late_ns, state, stack.id, flags);
     if (event->tick.stack && event->tick.late_ns && !event->tick.was_waiting)
         ledger_tick(&thread->ledger, time_ns, 0, state, stack.id, STORE_SAMPLE_DERIVED);
+    if (event->tick.stack && event->tick.stack->stayed_ns)
+        ledger_leave(&thread->ledger, time_ns + event->tick.stack->stayed_ns, state, stack.id);
 }
 
 static void look(struct recorder *recorder, struct thread *thread, const struct event *event) {
     _Static_assert(STORE_WAIT_OTHER - STORE_WAIT_SLEEP == WAIT_OTHER - WAIT_SLEEP, "same reasons");
-    uint32_t stack;
-    if (event->look.stack) stack = walk(recorder, thread, event->look.stack, true).id;
+    struct walked_stack walked = {ID_NONE};
+    if (event->look.stack) walked = walk(recorder, thread, event->look.stack, true);
     else {
-        stack = stack_table_mark(&recorder->stacks, ID_NONE, STORE_MARKER_HIDDEN);
+        walked.id = stack_table_mark(&recorder->stacks, ID_NONE, STORE_MARKER_HIDDEN);
         note_hidden(recorder, thread, "its waits have no stacks");
     }
+    uint32_t stack = walked.id;
     if (stack == ID_NONE ||
         call_reader_hides(recorder->calls, &thread->process->space, event->look.stack))
         return;
@@ -272,6 +275,7 @@ static void look(struct recorder *recorder, struct thread *thread, const struct 
                       event->look.stack, stack, wait);
     ledger_look(&thread->ledger, wait,
                 wait_names_add(&recorder->waits, stack, wait, event, &thread->process->space));
+    if (walked.inferred) thread->ledger.look.flags |= STORE_SAMPLE_INFERRED;
 }
 
 static void cause(struct recorder *recorder, struct thread *thread, const struct event *event) {

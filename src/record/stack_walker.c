@@ -110,6 +110,7 @@ struct walked_stack stack_walker_walk(struct stack_walker *walker, struct addres
                                       pid_t tid, struct event_stack *stack, bool between_programs) {
     enum unwind_end end = UNWIND_ROOT;
     walker->frames.count = 0;
+    walker->frames.is_inferred = false;
     struct unwind_request request = {stack->cpu,        space->items, space->count,
                                      &stack->registers, stack->view,  walker->max_frames};
     if (stack->cpu) {
@@ -128,7 +129,7 @@ struct walked_stack stack_walker_walk(struct stack_walker *walker, struct addres
     runtime_stacks_write_notes(&walker->runtimes, stacks->writer, stack->will_be_still);
     id = add_kernel_frames(walker, id, stack);
     if (id == ID_NONE) id = stack_table_mark(stacks, id, STORE_MARKER_SYSTEM);
-    return (struct walked_stack){id, trust == TRUST_INFERRED};
+    return (struct walked_stack){id, trust == TRUST_INFERRED || walker->frames.is_inferred};
 }
 
 uint32_t stack_walker_walk_request(struct stack_walker *walker, const struct address_space *space,

@@ -84,6 +84,7 @@ struct event_stack {
     bool wants_code_addresses; /* In the walk that it confirms. */
     bool is_still;             /* The thread does not run before `confirm`, or that will say so. */
     bool will_be_still;        /* Set by `confirm`: from now on it is stopped for its ticks. */
+    uint64_t stayed_ns; /* Set by `confirm`: how long it ran on at this stack after the tick. */
     /* Unless NULL, the sink calls this once, as soon as it has done with `view`. */
     enum trust (*confirm)(struct event_stack *stack, const struct stack_walk *walk);
     const struct wait_target *target; /* Of a look, or NULL. */

@@ -56,13 +56,14 @@ static void tick(struct ptrace_sampler *sampler) {
         is_late = clock_now_ns() > deadline_ns;
     }
     ptrace_family_bury(sampler);
+    /* Finishing a call is the program's work, and no reason to look away from what follows it. */
+    uint64_t began_ns = sampler->now_ns + sampler->finished_ns;
     /* With very many threads a round takes long. Resting as long keeps the recorder to half a core.
      */
-    uint64_t spent_ns = clock_now_ns() - sampler->now_ns;
+    uint64_t end_ns = clock_now_ns(), spent_ns = end_ns - began_ns;
     uint64_t pace_ns = MAX(sampler->period_ns, 2 * MIN(spent_ns, LONGEST_REST_NS));
     sampler->next_tick_ns =
-        sampler->now_ns + random_between(&sampler->random, pace_ns / 2, pace_ns * 3 / 2);
-    sampler->next_tick_ns = MAX(sampler->next_tick_ns, sampler->now_ns + spent_ns);
+        MAX(began_ns + random_between(&sampler->random, pace_ns / 2, pace_ns * 3 / 2), end_ns);
 }
 
 /* The threads that come and go in a pause are of no interest, but the end of the last one is. */
@@ -95,6 +96,7 @@ static uint64_t ptrace_poll(struct sampler *base, int descriptor, uint64_t deadl
         clock_timespec(MIN(until_ns - now_ns, sampler->paused ? PAUSED_PACE_NS : LONGEST_POLL_NS));
     *readable = ppoll(&wait, 1, &timeout, NULL) > 0;
     sampler->now_ns = clock_now_ns();
+    sampler->finished_ns = 0;
     collect_pending(sampler);
     /* A deadline that has passed asks for the present state of things. */
     if (sampler->now_ns < sampler->next_tick_ns && deadline_ns) return sampler->now_ns;

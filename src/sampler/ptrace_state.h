@@ -51,6 +51,7 @@ struct ptrace_sampler {
     bool attached, closing, paused;
     bool has_missed_time; /* By being paused. */
     uint64_t period_ns, started_ns, now_ns, next_tick_ns, settled_ns;
+    uint64_t finished_ns; /* Spent on finishing long calls since `now_ns`. */
 
     VECTOR(struct polled_thread *) threads;
     struct id_map thread_by_tid;

@@ -153,7 +153,11 @@ static enum trust release(struct event_stack *stack, const struct stack_walk *wa
     stop_release(&visit->thread->stop);
     visit->thread->released_ns = now_ns;
     /* The time that it takes to finish a call for the thread is the thread's. */
-    visit->thread->visited_ns += visit->thread->stop.finished_ns;
+    uint64_t finished_ns = visit->thread->stop.finished_ns;
+    visit->thread->visited_ns += finished_ns;
+    /* A tick stands for half a period after it as it is. */
+    if (finished_ns > visit->sampler->period_ns / 2) stack->stayed_ns = finished_ns;
+    visit->sampler->finished_ns += stack->stayed_ns;
     return checks_first ? trust : check_maps(visit, walk);
 }
 

@@ -5,7 +5,10 @@
  * code are the calls that can lead here. If the caller was itself called through a pointer, all the
  * calls in the process that lead here are candidates instead. A candidate has to unwind to the root
  * through calls that fit, and all that do must be in one function. If there are several, the frame
- * gets that function and no line. */
+ * gets that function and no line.
+ *
+ * That is no proof: a function that was called through a pointer and calls the leaf through another
+ * is never a candidate. So the walk is marked as inferred. */
 #include "decode/arm64.h"
 #include "unwind/callees.h"
 
@@ -70,12 +73,21 @@ static enum unwind_end step_checked(struct walk *walk, bool needs_proof) {
                : UNWIND_BAD_FRAME;
 }
 
+/* Whether the code says where the frame pointer is. If so, a step that fails for want of it has
+ * found no return address there, which rules the frame out. */
+static bool has_fixed_size(const struct walk *walk) {
+    struct site *site = unwind_frame_site(walk->at);
+    return !site->guessed && site->rule.kind == RULE_LINKED &&
+           site->rule.cfa_register == ARM64_FP &&
+           !module_distance(walk->at.module, site, ARM64_FP).slack_bytes;
+}
+
 static bool leads_to_root(struct search *search, struct walk walk, bool is_named,
                           uint64_t *checked_until) {
     for (unsigned count = 0; count < FOLLOWED_FRAMES; count++) {
-        bool checks = count < CHECKED_CALLS;
+        bool checks = count < CHECKED_CALLS, is_sized = !count && has_fixed_size(&walk);
         enum unwind_end end = checks ? step_checked(&walk, is_named && !count) : walk_step(&walk);
-        search->is_undecidable |= end == UNWIND_UNKNOWN_REGISTER && !count;
+        search->is_undecidable |= end == UNWIND_UNKNOWN_REGISTER && !count && !is_sized;
         /* A root would fit any stack. */
         if (end && !count) return false;
         /* Where unwind data runs out further on, what the code proves still holds. */
@@ -252,6 +264,7 @@ enum unwind_end walk_step_from_leaf(struct walk *walk, const struct rule *rule) 
     if (!best || best->has_other_function || search.is_undecidable) return UNWIND_UNKNOWN_REGISTER;
     bool is_vague = line_is_in_doubt(&search, best);
     *walk = best->caller;
+    walk->is_inferred = true;
     if (is_vague) walk->at.site = module_vague_site(walk->at.module, walk->at.site);
     return UNWIND_GOES_ON;
 }

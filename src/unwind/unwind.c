@@ -95,9 +95,12 @@ static enum unwind_end walk_frames(const struct unwind_request *request, size_t 
 }
 
 enum unwind_end unwind_stack(const struct unwind_request *request, struct unwind_frames *frames) {
+    frames->is_inferred = false;
     if (quick_walk(request, frames)) return UNWIND_ROOT;
     struct walk walk;
-    return walk_frames(request, request->max_frames, frames, &walk);
+    enum unwind_end end = walk_frames(request, request->max_frames, frames, &walk);
+    frames->is_inferred = walk.is_inferred;
+    return end;
 }
 
 bool unwind_registers(const struct unwind_request *request, size_t index,

@@ -43,6 +43,7 @@ struct unwind_frames {
     struct unwind_frame *items;
     size_t count, capacity;
     uint64_t outermost_address; /* The stack pointer of the last. */
+    bool is_inferred; /* A caller was not read but deduced, as the only one found to fit. */
 };
 
 /* Gives no frames if the program counter is in no mapping. */

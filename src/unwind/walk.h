@@ -11,6 +11,7 @@ struct walk {
     uint64_t address_mask; /* The other bits of an ARM64 return address may hold its signature. */
     unsigned stack_switches;
     unsigned search_depth; /* Searches under way that this walk is a trial of. */
+    bool is_inferred;
 };
 
 static inline const struct unwind_mapping *walk_find_mapping(const struct walk *walk,

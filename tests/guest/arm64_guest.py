@@ -55,11 +55,13 @@ def share_options(tag, path, access=",readonly=on"):
 class Guest:
     """A running machine. The folders that its commands use lie in `share`."""
 
-    def __init__(self, folder, features="sve=off"):
+    def __init__(self, folder, features="sve=off", is_fast=False):
+        """Its second has 250 million instructions or, if fast, a small board's 1,000 million."""
         self.share = folder / "share"
         self.share.mkdir()
         self.console = b""
-        clock = ["-smp", CPUS] if CPUS else ["-icount", "shift=2,sleep=off"]
+        shift = 0 if is_fast else 2
+        clock = ["-smp", CPUS] if CPUS else ["-icount", f"shift={shift},sleep=off"]
         self.qemu = subprocess.Popen(
             ["qemu-system-aarch64", "-machine", "virt", "-cpu", f"max,pauth-impdef=on,{features}",
              "-accel", "tcg", *clock, *boot_options(KERNEL, make_root(folder), "ttyAMA0"),

@@ -19,11 +19,10 @@ from test_stacks import check as check_callers
 USERS = [pytest.param(False, id="root"), pytest.param(True, id="user")]
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
-KNOWN_MISSES = {
-    "deep-root": "the first deep sample is incomplete, and the guest takes only about 30",
-    "short_waits-root": "a wait of 60 microseconds is over before the guest has looked at it",
-    "mixed-user": "the line after a long read, which dwell finishes, gets 9 points too many",
-    "clang-True": "the wait in the function that is called by a pointer is incomplete"}
+CASE_NAMES = ["mixed", "lockstep", "parked", "short_waits", "undisturbed", "deep", "odd_frames",
+              "fibers"]
+# perf has to look at a wait before it is over, and spaces its stops by what a deep walk costs.
+NEED_SPEED = [("short_waits", False), ("deep", False)]
 BUILDS = {
     "gcc": f"{GCC} -O2 -g",
     "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
@@ -37,11 +36,11 @@ BUILDS = {
 
 
 @pytest.fixture(scope="module")
-def guest():
+def guest(request):
     os.environ["DWELL_CONFIG"] = ""
     os.umask(0o022)
     with tempfile.TemporaryDirectory(prefix="dwell-arm64-") as folder:
-        machine = Guest(Path(folder))
+        machine = Guest(Path(folder), is_fast=hasattr(request, "param"))
         try:
             machine.await_job()
             yield machine
@@ -74,11 +73,6 @@ def perf_for_users(guest, folder):
     guest.run(["sh", "-c", f"echo {before} >{PARANOID}"], folder)
 
 
-def expect_known_miss(request):
-    if reason := KNOWN_MISSES.get(request.node.callspec.id):
-        request.applymarker(pytest.mark.xfail(reason=reason))
-
-
 def check_whole(dwell):
     info = dwell.info()
     assert info["architecture"] == "aarch64" and info["samples"] > 100
@@ -102,11 +96,10 @@ def check_lines(dwell, program, *selectors, **options):
     return info
 
 
-@pytest.mark.parametrize("user", USERS)
-@pytest.mark.parametrize("case", ["mixed", "lockstep", "parked", "short_waits", "undisturbed",
-                                  "deep", "odd_frames", "fibers"])
-def test_case(dwell, folder, case, user, request):
-    expect_known_miss(request)
+@pytest.mark.parametrize("case, user", [
+    pytest.param(case, user, id=f"{case}-{'user' if user else 'root'}")
+    for case in CASE_NAMES for user in (False, True) if (case, user) not in NEED_SPEED])
+def test_case(dwell, folder, case, user):
     info = check_lines(dwell, compile_arm64(folder, f"{case}.c"), user=user)
     assert case != "parked" or info["idle_ns"] > 0.95 * info["total_ns"]
     assert info["sampler"] == ("ptrace" if user else "perf")
@@ -123,8 +116,7 @@ def test_the_cpu_signs_return_addresses(guest, folder):
 
 @pytest.mark.parametrize("build, user", [("gcc", False), ("gcc", True), ("no-frame-pointers", True),
                                          ("key-a", True), ("clang", True)])
-def test_a_wait_in_a_leaf_has_its_caller(dwell, folder, build, user, request):
-    expect_known_miss(request)
+def test_a_wait_in_a_leaf_has_its_caller(dwell, folder, build, user):
     program = compile_arm64(folder, "stacks/leaves.c", cc=BUILDS[build])
     check_lines(dwell, program, "--state", "all", user=user)
     lines = (CASES / "stacks/leaves.c").read_text().splitlines()
@@ -134,6 +126,7 @@ def test_a_wait_in_a_leaf_has_its_caller(dwell, folder, build, user, request):
     assert {"NAP(7);", "NAP(4);", "NAP(6);"} <= naps
     # Nothing tells the two calls of one function apart, so neither is named.
     assert "NAP(3);" not in naps
+    assert dwell.info()["inferred"] > 100
     assert any(stack[-2:] == ("nap_twice", "syscall") for stack in dwell.folded("--state", "all"))
 
 
@@ -263,3 +256,9 @@ def test_rows_agree_with_libdw(name):
     path = next(SYSROOT.glob(f"**/lib/aarch64-linux-gnu/{name}"))
     counts = json.loads(run([tool("compare_rows"), path]).stdout)
     assert counts["rows"] > 1000 and counts["different"] == 0
+
+
+@pytest.mark.parametrize("guest", ["fast"], indirect=True)
+@pytest.mark.parametrize("case, user", NEED_SPEED)
+def test_case_at_a_boards_speed(dwell, folder, case, user):
+    test_case(dwell, folder, case, user)

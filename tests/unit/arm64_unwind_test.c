@@ -187,6 +187,8 @@ static void assert_walk(const struct thread *thread, enum unwind_end end, const 
     struct unwind_request request = {module.cpu, &mapping, 1, &registers, &view, 100};
     assert_int_equal(unwind_stack(&request, &frames), end);
     assert_int_equal(frames.count, count);
+    bool is_in_leaf = thread->at >= LEAF && thread->at < BARE;
+    assert_int_equal(frames.is_inferred, is_in_leaf && !thread->link && count > 1);
     for (size_t i = 0; i < MIN(count, frames.count); i++) {
         const struct site *site = unwind_frame_site(frames.items[i]);
         uint64_t index =
@@ -274,6 +276,12 @@ TEST(a_call_by_pointer_serves_and_dead_frames_do_not) {
     ASSERT_WALK(&thread, UNWIND_ROOT, LEAF + 1, OLD + 2, MAIN + 5, START);
 }
 
+TEST(a_frame_pointer_that_leads_to_no_return_address_rules_a_caller_out) {
+    struct thread thread = {LEAF + 1,
+                            .stack = {AFTER(MAIN + 5), 0, AFTER(MAIN + 6), 0, MAIN_FRAME}};
+    ASSERT_WALK(&thread, UNWIND_ROOT, LEAF + 1, BARE + 2, MAIN + 6, START);
+}
+
 TEST(a_caller_that_was_called_by_pointer_is_found_in_the_code) {
     struct thread thread = {LEAF + 1, .stack = {MAIN_FRAME}};
     /* Directly under the root, any size of frame would fit. */
@@ -302,6 +310,7 @@ int main(void) {
         cmocka_unit_test(a_blocked_leaf_has_the_caller_that_the_next_return_address_names),
         cmocka_unit_test(two_calls_that_fit_give_the_function_and_no_line),
         cmocka_unit_test(a_call_by_pointer_serves_and_dead_frames_do_not),
+        cmocka_unit_test(a_frame_pointer_that_leads_to_no_return_address_rules_a_caller_out),
         cmocka_unit_test(a_caller_that_was_called_by_pointer_is_found_in_the_code),
         cmocka_unit_test(two_functions_that_fit_leave_the_stack_incomplete),
     };

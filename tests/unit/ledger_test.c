@@ -253,11 +253,22 @@ static void a_thread_that_is_only_found_waiting_keeps_its_stacks(void **state) {
     assert_int_equal(weight_ns(books, books->second, STORE_STATE_USER), 3 * MS);
 }
 
+static void a_finished_call_has_its_time_and_none_of_what_follows(void **state) {
+    struct books *books = *state;
+    tick(books, 1 * MS, books->first);
+    ledger_leave(&books->ledger, 11 * MS, STORE_STATE_USER, books->first);
+    tick(books, 15 * MS, books->second);
+    close_at(books, 16 * MS);
+    assert_int_equal(weight_ns(books, books->first, STORE_STATE_USER), 11 * MS);
+    assert_int_equal(weight_ns(books, books->second, STORE_STATE_USER), 5 * MS);
+}
+
 #define WITH_BOOKS(test) cmocka_unit_test_setup_teardown(test, open_books, free_books)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_BOOKS(a_tick_stands_for_the_running_time_nearest_to_it),
+        WITH_BOOKS(a_finished_call_has_its_time_and_none_of_what_follows),
         WITH_BOOKS(a_stop_at_a_preempted_call_stands_for_the_wait_alone),
         WITH_BOOKS(stops_of_a_waiting_thread_divide_user_time_but_add_none),
         WITH_BOOKS(a_thread_that_is_only_found_waiting_keeps_its_stacks),
