@@ -1,4 +1,5 @@
 """Locked-down hosts, attaching, tight limits, and families of processes."""
+import re
 import resource
 import shutil
 import signal
@@ -179,13 +180,16 @@ def test_a_program_that_is_not_dumpable_is_reported(dwell, family, sampler):
 
 def test_leak_sanitizer_still_works(dwell, folder, sampler):
     program = compile_text(folder, "leak.c", '#include "truth.h"\nvoid *volatile kept;\n'
-                           "int main(void) { kept = malloc(77); kept = 0; BURN_MS(10); }\n",
+                           "int main(void) { for (int i = 0; i < 3; i++) kept = malloc(77);\n"
+                           "    kept = 0; BURN_MS(10); }\n",
                            cc="gcc -O1 -g -fsanitize=address")
-    if "77 byte(s) leaked" not in run([*AS_USER, program], status=None).stderr:
+    # With no profiler too, it takes some stale word for a pointer to a block once in 500 runs.
+    summary = re.compile(r"SUMMARY: AddressSanitizer: (231|154|77) byte\(s\) leaked")
+    if not summary.search(run([*AS_USER, program], status=None).stderr):
         pytest.skip("LeakSanitizer does not work here")
     loop = f"for i in $(seq 30); do ASAN_OPTIONS=symbolize=0 {program}; done; true"
     done = dwell.record("sh", "-c", loop, flags=sampler, user=True)
-    assert done.stderr.count("SUMMARY: AddressSanitizer: 77 byte(s) leaked") == 30
+    assert len(summary.findall(done.stderr)) == 30
     assert "WARNING" not in done.stderr and "fatal" not in done.stderr
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from names_support import ask, build_id, build_probed, sections, split_debug, symbol_addresses
-from support import compile_text, require, run, thorough
+from support import M32_HEADERS, compile_text, require, run, thorough
 
 GC = "-ffunction-sections -Wl,--gc-sections"
 VARIANTS = [
@@ -23,8 +23,8 @@ VARIANTS = [
 
 def require_toolchain(cc, folder):
     require(cc.split()[0], *(f"ld.{linker}" for linker in re.findall(r"-fuse-ld=(\w+)", cc)))
-    if "-m32" in cc and run(["gcc", "-m32", "-xc", "-", "-o", folder / "empty"], status=None,
-                            input="#include <errno.h>\nint main(void) {}").returncode:
+    if "-m32" in cc and run(["gcc", "-m32", *M32_HEADERS, "-xc", "-", "-o", folder / "empty"],
+                            status=None, input="#include <errno.h>\nint main(void) {}").returncode:
         pytest.skip("gcc cannot build 32-bit programs")
 
 
