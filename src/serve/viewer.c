@@ -36,9 +36,11 @@ struct viewed *viewer_recall(struct viewer_side *side, const char *query) {
 }
 
 static struct weights weigh(struct viewer_side *side, const struct selection *selection) {
-    if (!weights_index_pays(selection)) return weights_new(selection);
-    if (!side->index) side->index = weights_index_new(side->profile);
-    return weights_index_weigh(side->index, selection);
+    if (!side->index && weights_index_pays(selection))
+        side->index = weights_index_new(side->profile);
+    return side->index && weights_index_serves(selection)
+               ? weights_index_weigh(side->index, selection)
+               : weights_new(selection);
 }
 
 void viewer_keep(struct viewer_side *side, struct viewed *viewed) {
