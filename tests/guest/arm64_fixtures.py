@@ -12,11 +12,13 @@ from support import BUILD
 
 @pytest.fixture(scope="module")
 def guest(request):
-    """A module may name other features of the CPU in its FEATURES."""
+    """A module may name other features of the CPU in its FEATURES, and a test may ask for a "fast"
+    guest by an indirect parameter."""
     os.environ["DWELL_CONFIG"] = ""
     os.umask(0o022)
     with tempfile.TemporaryDirectory(prefix="dwell-arm64-") as folder:
-        machine = Guest(Path(folder), getattr(request.module, "FEATURES", "sve=off"))
+        machine = Guest(Path(folder), getattr(request.module, "FEATURES", "sve=off"),
+                        is_fast=getattr(request, "param", None) == "fast")
         try:
             machine.await_job()
             yield machine

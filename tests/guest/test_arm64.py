@@ -3,26 +3,26 @@ perf sampler and a user the ptrace one. The host's dwell reads the profiles.
 """
 import json
 import math
-import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from arm64_guest import CLANG, GCC, SYSROOT, Guest, GuestDwell, compile_arm64
+from arm64_guest import CLANG, GCC, SYSROOT, compile_arm64
 from region_support import INCLUDE, counts_of
-from support import BUILD, CASES, FIXTURES, run, tool
+from support import CASES, FIXTURES, run, tool
 from test_memory import check_truth
 from test_stacks import check as check_callers
+
+pytest_plugins = ["arm64_fixtures"]
 
 USERS = [pytest.param(False, id="root"), pytest.param(True, id="user")]
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
 CASE_NAMES = ["mixed", "lockstep", "parked", "short_waits", "undisturbed", "deep", "odd_frames",
               "fibers"]
-# perf has to look at a wait before it is over, and spaces its stops by what a deep walk costs.
-NEED_SPEED = [("short_waits", False), ("deep", False)]
+# A wait has to be looked at before it is over, and perf spaces its stops by what a deep walk costs.
+NEED_SPEED = [("short_waits", False), ("short_waits", True), ("deep", False)]
 BUILDS = {
     "gcc": f"{GCC} -O2 -g",
     "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
@@ -33,35 +33,6 @@ BUILDS = {
     "musl": f"{GCC} -O2 -g -static -nostdinc -isystem {SYSROOT}/usr/include/aarch64-linux-musl "
             f"-B{MUSL} -L{MUSL}",
 }
-
-
-@pytest.fixture(scope="module")
-def guest(request):
-    os.environ["DWELL_CONFIG"] = ""
-    os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="dwell-arm64-") as folder:
-        machine = Guest(Path(folder), is_fast=hasattr(request, "param"))
-        try:
-            machine.await_job()
-            yield machine
-        finally:
-            machine.stop()
-
-
-@pytest.fixture
-def folder(guest, request):
-    """Its profiles stay in build/arm64/out."""
-    path = Path(tempfile.mkdtemp(dir=guest.share))
-    yield path
-    out = BUILD / "arm64/out"
-    out.mkdir(parents=True, exist_ok=True)
-    if (path / "profile.dwell").exists():
-        shutil.copy(path / "profile.dwell", out / f"{request.node.name}.dwell")
-
-
-@pytest.fixture
-def dwell(guest, folder):
-    return GuestDwell(BUILD / "dwell", folder, guest)
 
 
 @pytest.fixture

@@ -4,32 +4,20 @@ network, so two growing files in its shared folder carry what ssh would.
 import json
 import os
 import shlex
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from arm64_guest import CROSS_BUILD, SYSROOT, Guest, compile_arm64
+from arm64_guest import CROSS_BUILD, SYSROOT, compile_arm64
 from device_support import script
 from support import BUILD, Dwell, run
+
+pytest_plugins = ["arm64_fixtures"]
 
 
 def follow(path):
     """A shell command that prints a file as it grows, until there is a PATH.end."""
     return f"{{ until [ -e {path}.end ]; do cat; sleep 0.1; done; cat; }} <{path}"
-
-
-@pytest.fixture(scope="module")
-def guest():
-    os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="dwell-arm64-") as folder:
-        machine = Guest(Path(folder))
-        try:
-            machine.await_job()
-            yield machine
-        finally:
-            machine.stop()
 
 
 @pytest.mark.parametrize("login, sampler", [
