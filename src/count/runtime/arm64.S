@@ -126,7 +126,12 @@ dwell_count_system_call:
 1:  addvl sp, sp, #-17
     addvl sp, sp, #-17
     move_vectors str
+    /* Nor can its frame pointer, so the CFA is a copy of that: breg sp + 0; deref; plus_uconst 16 */
+    str x29, [sp, #-16]!
+    .cfi_escape 0x0f, 5, 0x8f, 0, 0x06, 0x23, 16
     system_call
+    add sp, sp, #16
+    .cfi_def_cfa x29, 16
     move_vectors ldr
     mov sp, x29
     .cfi_def_cfa_register sp
