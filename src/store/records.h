@@ -159,7 +159,8 @@ enum store_sample_flag {
     STORE_SAMPLE_DERIVED = 1 << 0,
     /* The weight was measured for this very stack, so it has no sampling error. */
     STORE_SAMPLE_EXACT = 1 << 1,
-    /* The outer frames were read a moment after the sample, while the thread ran on. */
+    /* The outer frames were read a moment after the sample, while the thread ran on, or the caller
+     * of a waiting leaf was deduced from the code. */
     STORE_SAMPLE_INFERRED = 1 << 2,
     /* The stack is taken from the samples around it: system time, or a wait for a CPU. */
     STORE_SAMPLE_PLACED = 1 << 3,

@@ -18,7 +18,7 @@
 
 #pragma GCC visibility push(hidden)
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's name.
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier): the linker's name.
 extern const char __ehdr_start[];
 
 #define SYSTEM_CALL(...) cpu_system_call((const uint64_t[7]){__VA_ARGS__})
