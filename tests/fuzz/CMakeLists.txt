@@ -3,10 +3,11 @@
 add_library(fuzz_subject SHARED subject.c)
 target_include_directories(fuzz_subject PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(fuzz_subject PRIVATE -O2 -g -fno-sanitize=all)
-target_link_options(fuzz_subject PRIVATE -fno-sanitize=all -nostdlib -Wl,-z,noseparate-code,-z,norelro)
+target_link_options(fuzz_subject PRIVATE -fno-sanitize=all -nostdlib
+                    -Wl,--build-id,--entry=subject_sum,-z,noseparate-code,-z,norelro)
 
 file(GLOB TARGET_SOURCES CONFIGURE_DEPENDS *_target.c *_targets.c)
-add_library(fuzz_targets STATIC target.c profiles.c ${TARGET_SOURCES})
+add_library(fuzz_targets STATIC target.c profiles.c plain_blocks.c ${TARGET_SOURCES})
 target_link_libraries(fuzz_targets PUBLIC test_support)
 target_compile_definitions(fuzz_targets PUBLIC FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"
                                                FUZZ_SUBJECT="$<TARGET_FILE:fuzz_subject>")

@@ -1,8 +1,5 @@
-/* The profile reader, and every command that reads what it loads.
- *
- * Checksums and zstd would turn nearly every change into the same refusal. So an input is a byte
- * that chooses the command, and then blocks in plain form: a type, and columns with separators. The
- * sizes, compression and checksums are added here. An input with the magic is taken as it is. */
+/* The profile reader, and every command that reads what it loads. An input is a byte that chooses
+ * the command, and then a profile in plain blocks. */
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -11,12 +8,8 @@
 #include "fuzz/target.h"
 #include "profile/profile.h"
 #include "serve/viewer.h"
-#include "store/block.h"
 
 #include <glob.h>
-#include <zstd.h>
-
-#define BLOCK_SEPARATOR "\xfe\xfd\xfb"
 
 enum { MOST_WORDS = 16 };
 
@@ -71,60 +64,6 @@ static const char *const command_lines[] = {
     "api source?function=0 assembly?function=0 advice",
     "api diff diff-flame",
 };
-
-static void put_block(struct buffer *file, struct cursor block) {
-    static ZSTD_CCtx *compressor;
-    if (!compressor) compressor = ZSTD_createCCtx();
-    CLEANUP(buffer_free) struct buffer payload = {0}, stored = {0};
-    uint8_t type = cursor_u8(&block);
-    /* A last column that is empty leaves only its separator. */
-    for (bool is_last = false; !is_last;) {
-        size_t left = cursor_left(&block);
-        struct cursor column = fuzz_take_part(&block, FUZZ_SEPARATOR);
-        buffer_put_varint(&payload, cursor_left(&column));
-        buffer_append(&payload, column.next, cursor_left(&column));
-        is_last = cursor_left(&column) == left;
-    }
-    size_t room = ZSTD_compressBound(payload.size);
-    stored.size = ZSTD_compressCCtx(compressor, buffer_reserve(&stored, room), room, payload.data,
-                                    payload.size, -100);
-    struct store_block_header header = {type, STORE_BLOCK_SKIPPABLE, (uint32_t)stored.size,
-                                        (uint32_t)payload.size,
-                                        store_checksum(stored.data, stored.size)};
-    store_block_header_put(file, &header, file->size);
-    buffer_append(file, stored.data, stored.size);
-}
-
-static struct fuzz_file pack(struct cursor input) {
-    if (cursor_left(&input) >= STORE_MAGIC_BYTES &&
-        !memcmp(input.next, STORE_MAGIC, STORE_MAGIC_BYTES))
-        return fuzz_file_new(input.next, cursor_left(&input));
-    CLEANUP(buffer_free) struct buffer file = {0};
-    store_file_header_put(&file, STORE_FORMAT_VERSION);
-    while (cursor_left(&input)) put_block(&file, fuzz_take_part(&input, BLOCK_SEPARATOR));
-    return fuzz_file_new(file.data, file.size);
-}
-
-static void unpack(struct cursor file, struct buffer *plain) {
-    const uint8_t *start = file.next;
-    cursor_bytes(&file, STORE_FILE_HEADER_BYTES);
-    while (cursor_left(&file)) {
-        struct store_block_header header;
-        uint64_t offset = (uint64_t)(file.next - start);
-        FUZZ_REQUIRE(store_block_header_parse(cursor_bytes(&file, STORE_BLOCK_HEADER_BYTES), offset,
-                                              &header));
-        AUTO_FREE uint8_t *bytes = memory_allocate(header.payload_size, 1);
-        ZSTD_decompress(bytes, header.payload_size, cursor_bytes(&file, header.stored_size),
-                        header.stored_size);
-        buffer_put_u8(plain, header.type);
-        for (struct cursor payload = cursor_over(bytes, header.payload_size);
-             cursor_left(&payload);) {
-            struct cursor column = cursor_slice(&payload, cursor_varint(&payload));
-            buffer_append(plain, column.next, cursor_left(&column));
-            buffer_printf(plain, cursor_left(&payload) ? FUZZ_SEPARATOR : BLOCK_SEPARATOR);
-        }
-    }
-}
 
 static enum store_ending ending_of(const char *path) {
     CLEANUP(profile_cleanup) struct profile *profile = NULL;
@@ -185,7 +124,7 @@ static bool run(const uint8_t *bytes, size_t size) {
     if (!*other.path) other = fuzz_profile_new(0);
     struct cursor input = cursor_over(bytes, size);
     const char *line = command_lines[cursor_u8(&input) % ARRAY_LENGTH(command_lines)];
-    CLEANUP(fuzz_file_close) struct fuzz_file file = pack(input);
+    CLEANUP(fuzz_file_close) struct fuzz_file file = fuzz_profile_pack(input);
     if (!strcmp(line, "merge")) merge_and_check(file.path, other.path);
     else if (!strncmp(line, "api ", 4)) ask_routes(line + 4, file.path, other.path);
     else run_command_line(line, file.path, other.path);
@@ -194,12 +133,11 @@ static bool run(const uint8_t *bytes, size_t size) {
 
 /* With every `step`th command. */
 static void add_profile(struct fuzz_seeds *seeds, const char *path, size_t first, size_t step) {
-    CLEANUP(buffer_free) struct buffer file = {0}, plain = {0};
-    FUZZ_REQUIRE(!file_read(path, SIZE_MAX, &file));
+    CLEANUP(buffer_free) struct buffer plain = {0};
     buffer_put_u8(&plain, 0);
-    unpack(cursor_over(file.data, file.size), &plain);
+    fuzz_profile_unpack(path, &plain);
     CLEANUP(fuzz_file_close)
-    struct fuzz_file packed = pack(cursor_over(plain.data + 1, plain.size - 1));
+    struct fuzz_file packed = fuzz_profile_pack(cursor_over(plain.data + 1, plain.size - 1));
     FUZZ_REQUIRE(ending_of(packed.path) == STORE_ENDING_FINISHED);
     for (size_t command = first; command < ARRAY_LENGTH(command_lines); command += step) {
         plain.data[0] = (uint8_t)command;
@@ -217,6 +155,7 @@ static void seed(struct fuzz_seeds *seeds) {
     CLEANUP(globfree) glob_t paths = {0};
     if (recordings) glob(recordings, 0, NULL, &paths);
     for (size_t i = 0; i < paths.gl_pathc; i++) add_profile(seeds, paths.gl_pathv[i], i % 3, 3);
+    add_profile(seeds, FIXTURES "/version-1-records.dwell", 0, recordings ? 1 : 8);
     CLEANUP(buffer_free) struct buffer whole = {0};
     buffer_put_u8(&whole, 0);
     FUZZ_REQUIRE(!file_read(FIXTURES "/version-1.dwell", SIZE_MAX, &whole));

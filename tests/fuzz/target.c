@@ -9,6 +9,7 @@
 // clang-format off
 const struct fuzz_target *const fuzz_targets[] = {
     &profile_target,
+    &symbolize_target,
     &routes_target,
     &unwind_target,
     &elf_target,

@@ -20,7 +20,8 @@ struct fuzz_target {
     bool has_varints;
 };
 
-extern const struct fuzz_target profile_target, routes_target, unwind_target, elf_target;
+extern const struct fuzz_target profile_target, symbolize_target, routes_target, unwind_target,
+    elf_target;
 extern const struct fuzz_target perf_data_target, gmon_target, pprof_target, xctrace_target,
     deep_copy_target, perf_script_target, folded_target, any_import_target;
 extern const struct fuzz_target jit_target, names_target, settings_target, control_target;
@@ -57,6 +58,11 @@ void fuzz_file_close(struct fuzz_file *file);
 /* profiles.c: small profiles that between them have every kind of record. */
 enum { FUZZ_PROFILE_COUNT = 4 };
 struct fuzz_file fuzz_profile_new(size_t which);
+
+/* plain_blocks.c: a profile from blocks in plain form, or as it is if it has the magic. */
+struct fuzz_file fuzz_profile_pack(struct cursor input);
+/* Appends the plain form of a sound profile. */
+void fuzz_profile_unpack(const char *path, struct buffer *plain);
 
 /* routes_target.c: answers ROUTE?QUERY, and checks the answer's form. False if it is refused. */
 struct viewer;
