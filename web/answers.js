@@ -222,7 +222,7 @@
 /** @typedef {Heading & {caveat: string | null, routines: Routine[]}} Assembly */
 
 /**
- * @typedef {Frame & {function: number | null, calls: number, total: number, mean: number | null,
+ * @typedef {Frame & {calls: number, total: number, mean: number | null,
  *   max: number | null}} Counted
  */
 /**

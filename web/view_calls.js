@@ -13,7 +13,6 @@ import { reword } from "./wording.js";
 /** @param {Counted} counted @returns {import("./answers.js").Frame} */
 const frameOf = (counted) => ({
   ...counted,
-  function_id: counted.function,
   file_id: null,
   own: true,
 });
@@ -68,7 +67,7 @@ export function callsView(page) {
   /** @type {Table<CallRow>} */
   const table = new Table({
     label: "Counted calls",
-    key: ({ callee, caller }) => String([callee.function, caller?.function, caller?.line]),
+    key: ({ callee, caller }) => String([callee.function_id, caller?.function_id, caller?.line]),
     onOpen: ({ callee, caller }) => page.openSource(frameOf(caller ?? callee)),
     attributes: ({ caller }) => ({ class: !caller && "group" }),
     onNearEnd: () => paging.raise() && update(),

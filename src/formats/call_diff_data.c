@@ -38,13 +38,13 @@ static const char *truth(bool value) {
 
 void call_diff_write_csv(const struct call_diff *diff, size_t limit, FILE *out) {
     fputs("name,file,line,module,symbol,before,after,before_calls,after_calls,exact,significant,"
-          "per_run\n",
+          "per_run,metric,unit\n",
           out);
     for (size_t i = 0; i < MIN(diff->rows.count, limit); i++) {
         const struct call_diff_row *row = &diff->rows.items[i];
         calls_data_write_place(row->label, out);
         csv_write_cell(row->label.symbol, out);
-        fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s,%s\n",
+        fprintf(out, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s,%s,%s,\"time\",\"ns\"\n",
                 row->totals_ns[DIFF_BEFORE], row->totals_ns[DIFF_AFTER], row->calls[DIFF_BEFORE],
                 row->calls[DIFF_AFTER], truth(row->is_exact), truth(call_diff_is_significant(row)),
                 truth(diff->is_per_run));

@@ -19,7 +19,7 @@ static json_t *json_of_figures(const struct profile *profile, struct label label
                                const struct call_figures *figures) {
     json_t *object = json_of_label(&label);
     bool is_timed = call_figures_are_timed(figures);
-    json_object_set_new(object, "function",
+    json_object_set_new(object, "function_id",
                         site == ID_NONE ? json_null()
                                         : json_from_count(profile->sites.items[site].function));
     set_count(object, "calls", figures->calls);
@@ -114,13 +114,13 @@ void calls_data_write_place(struct label label, FILE *out) {
 
 static void write_figures(const struct call_figures *figures, unsigned doubts,
                           const struct weights *weights, FILE *out) {
-    fprintf(out, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.2f,%.2f,", figures->calls,
+    fprintf(out, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%.4f,%.4f,", figures->calls,
             figures->total_ns, figures->self_ns, share_of(figures->total_ns, weights),
             share_of(figures->self_ns, weights));
     if (call_figures_are_timed(figures))
         fprintf(out, "%" PRIu64 ",%" PRIu64, call_figures_mean_ns(figures), figures->longest_ns);
     else fputc(',', out);
-    fprintf(out, ",%" PRIu64 ",%s\n", figures->untimed, doubts ? "false" : "true");
+    fprintf(out, ",%" PRIu64 ",%s,\"time\",\"ns\"\n", figures->untimed, doubts ? "false" : "true");
 }
 
 void calls_data_write_csv(const struct call_table *table, const struct weights *weights,
@@ -128,7 +128,7 @@ void calls_data_write_csv(const struct call_table *table, const struct weights *
     const struct profile *profile = table->selection->profile;
     fprintf(out,
             "name,file,line,module,%s,calls,total,self,total_percent,self_percent,mean,max,untimed,"
-            "exact\n",
+            "exact,metric,unit\n",
             by_caller ? "caller,caller_file,caller_line,caller_module" : "symbol");
     for (size_t i = 0; i < MIN(limit, table->rows.count); i++) {
         const struct call_row *row = &table->rows.items[i];

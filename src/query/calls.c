@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "query/call_focus.h"
 #include "query/call_regions.h"
+#include "query/imported.h"
 #include "query/tracks.h"
 
 #include <string.h>
@@ -192,6 +193,11 @@ static int compare_rows(const void *left, const void *right, void *context) {
 
 struct error *call_table_check(const struct profile *profile) {
     if (profile_calls_exist(&profile->calls)) return NULL;
+    const char *format = imported_format(profile);
+    if (format)
+        return error_new("this profile is from %s, and has no call counts; `dwell record --count "
+                         "GLOB` takes them",
+                         format);
     return error_new("this profile has no call counts; record with --count GLOB");
 }
 

@@ -85,8 +85,11 @@ def test_what_is_not_counted_is_named_with_the_reason(plain):
 
 def test_csv_selectors_and_merging(plain):
     text = plain.run("report", "--by", "call", "--format", "csv").stdout
-    table = csv.DictReader(text.splitlines())
+    table = list(csv.DictReader(text.splitlines()))
     assert {row["name"]: int(row["calls"]) for row in table} == counts_of(plain)
+    first = plain.report("--by", "call")["rows"][0]
+    assert float(table[0]["total_percent"]) == pytest.approx(first["total_percent"], abs=1e-4)
+    assert list(table[0].items())[-2:] == [("metric", "time"), ("unit", "ns")]
     assert counts_of(plain, "--focus", "first_caller")["leaf"] == 700
     assert counts_of(plain, "--ignore", "first_caller")["leaf"] == 300
     halves = [counts_of(plain, option, "50%") for option in ("--to", "--from")]
@@ -294,6 +297,8 @@ def test_the_page_gets_the_table_and_a_track(dwell, phases):
     dwell.record(phases, 1000, flags=count("step"))
     with viewing(dwell) as view:
         assert view.ask("calls")["rows"] == dwell.report("--by", "call")["rows"]
+        row = view.ask("calls")["rows"][0]
+        assert view.ask("function", function=row["function_id"])["function"]["name"] == row["name"]
         assert view.ask("calls", region="phase")["calls"] == 300
         assert view.tracks()["calls"]["total"] == 1320
 
@@ -306,7 +311,8 @@ def test_diff(dwell, phases):
             for row in rows] == [("step", 1320, 1820, True), ("same", 1, 1, False)]
     assert "+500" in dwell.run("diff", "--by", "call").stdout
     table = csv.DictReader(dwell.run("diff", "--by", "call", "--format", "csv").stdout.splitlines())
-    assert {row["name"]: row["after_calls"] for row in table} == {"step": "1820", "same": "1"}
+    assert [(row["name"], row["after_calls"], row["unit"]) for row in table] == [
+        ("step", "1820", "ns"), ("same", "1", "ns")]
     dwell.record(phases, 1)
     assert "later profile has no" in dwell.run("diff", "--by", "call", status=1).stderr
 

@@ -316,6 +316,8 @@ def test_folded_export_and_import_keeps_every_total(dwell):
     dwell.run("export", recorded, "--format", "folded", "-o", "out.folded")
     assert stacks(dwell, "out.folded") == dwell.folded("out.folded") == dwell.folded(recorded)
     assert dwell.report("out.folded")["total"] * 1000 == dwell.report(recorded)["total"]
+    assert "from folded stacks, and has no call" in dwell.run(
+        "report", "out.folded", "--by", "call", status=1).stderr
 
 
 def test_a_profile_of_our_own_streams_through_a_pipe(dwell):
