@@ -6,7 +6,7 @@ set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 
 install(TARGETS dwell RUNTIME DESTINATION bin)
 install(FILES README.md LICENSE DESTINATION share/doc/dwell)
-install(DIRECTORY docs DESTINATION share/doc/dwell)
+install(DIRECTORY docs examples DESTINATION share/doc/dwell)
 
 install(FILES include/dwell.h DESTINATION include)
 add_library(dwell_header INTERFACE)

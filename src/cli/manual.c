@@ -113,8 +113,10 @@ void manual_print_overview(const struct command *const *commands) {
                    "its command's status, and uses 125 for a failure of its own.");
     puts(".SH ENVIRONMENT");
     put_entry("DWELL_CONFIG", "Another file of settings, or none if it is empty.");
-    put_entry("DEBUGINFOD_URLS", "Servers to ask for debug information while recording.");
+    put_entry("DEBUGINFOD_URLS", "Servers to ask for debug information and sources.");
+    put_entry("DWELL_RECORDERS", "A folder with the static recorders that --host copies.");
     put_entry("BROWSER", "What dwell view opens its page with.");
+    put_entry("COLUMNS", "The width of text.");
     put_entry("NO_COLOR", "Turns colours off.");
     puts(".SH FILES");
     put_entry("profile.dwell", "The profile that is written and read unless another is named.");

@@ -217,3 +217,27 @@ def test_the_map_from_other_tools_uses_real_options(dwell):
     assert commands
     for name, rest in commands:
         assert set(re.findall(r"--[\w-]+", rest)) <= known[name], (name, rest)
+
+
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", prose, re.MULTILINE)}
+
+
+def test_the_installed_manual_has_no_dead_link_or_unlisted_page(prefix):
+    manual = prefix / "share/doc/dwell"
+    pages = list(manual.glob("docs/*.md"))
+    assert pages
+    for page in [manual / "README.md", *pages]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors_of(target), (page.name, path, anchor)
+    readme = (manual / "README.md").read_text()
+    assert [page.name for page in pages if f"](docs/{page.name})" not in readme] == []
+
+
+def test_the_manual_names_every_option(dwell):
+    text = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    assert set().union(*help_of(dwell).values()) <= set(re.findall(r"--[\w-]+", text))
