@@ -9,6 +9,16 @@ const PARSERS_OF_MARKUP = [
   "setHTMLUnsafe",
 ];
 
+const BEYOND_THE_BUNDLER = [
+  "ExportAllDeclaration",
+  "ExportDefaultDeclaration",
+  "ExportSpecifier",
+  "ExportNamedDeclaration > VariableDeclaration[kind='let']",
+  "ImportDefaultSpecifier",
+  "ImportExpression",
+  "ImportNamespaceSpecifier",
+];
+
 export default [
   js.configs.recommended,
   {
@@ -28,6 +38,13 @@ export default [
     files: ["web/**"],
     languageOptions: { globals: globals.browser },
     rules: {
+      "no-restricted-syntax": [
+        "error",
+        ...BEYOND_THE_BUNDLER.map((selector) => ({
+          selector,
+          message: "src/serve/bundle.c reads only plain named imports and exported declarations.",
+        })),
+      ],
       "no-restricted-properties": [
         "error",
         ...PARSERS_OF_MARKUP.map((property) => ({

@@ -16,9 +16,13 @@ function watchRows() {
     capture: true,
   });
   window.rowsDrawn = new Promise((resolve) => {
-    const look = () =>
-      read() === old ? requestAnimationFrame(look) : setTimeout(() => resolve(performance.now()));
-    requestAnimationFrame(look);
+    // Looking in every frame would make the browser produce frames that a user's does not.
+    const observer = new MutationObserver(() => {
+      if (read() === old) return;
+      observer.disconnect();
+      requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+    });
+    observer.observe(document, { childList: true, subtree: true });
   });
 }
 

@@ -1,5 +1,6 @@
 // A virtual table with a cursor. The cursor stays on its row when the rows are replaced.
 import { dispatchKey, fill, make } from "./dom.js";
+import { formatCount } from "./format.js";
 import { VirtualList } from "./virtual_list.js";
 
 const ROW_HEIGHT = 26;
@@ -202,7 +203,7 @@ export class RowLimit {
     [this.listed, this.total] = [rows.length, total];
     const left = total - rows.length;
     return left > 0
-      ? [`${left.toLocaleString("en-US")} lighter ${left > 1 ? "rows are" : "row is"} not listed`]
+      ? [`${formatCount(left)} lighter ${left > 1 ? "rows are" : "row is"} not listed`]
       : [];
   }
 

@@ -40,12 +40,14 @@ function fillSteps(
   const [left, stride] = [x(from), (x(to) - x(from)) / steps];
   const [bottom, room] = [height - PADDING, height - 2 * PADDING];
   const path = new Path2D();
+  // Reading it is a call into the browser.
+  const density = devicePixelRatio;
   path.moveTo(left, bottom);
   for (let step = 0, last = 0; step <= steps; step++) {
     const part = step < steps ? Math.min(1, heightOf(step)) : 0;
     const rise = part > 0 ? Math.max(1, part * room) : 0;
     if (rise === last) continue;
-    const edge = Math.round((left + step * stride) * devicePixelRatio) / devicePixelRatio;
+    const edge = Math.round((left + step * stride) * density) / density;
     path.lineTo(edge, bottom - last);
     path.lineTo(edge, bottom - rise);
     last = rise;

@@ -62,6 +62,7 @@ export class Toolbar {
     if (summary) this.showTitle(summary);
     const canSteer = isLive && status.can_steer;
     const badge = BADGES[status.state];
+    document.body.classList.toggle("recording", status.state === "recording");
     /**
      * @param {Order} order
      * @param {Parameters<typeof icon>[0]} symbol

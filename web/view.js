@@ -60,11 +60,6 @@ export class TableWithSource {
     this.showPreview();
   }
 
-  /** After asking for rows. The source beside them need not wait, if it stays the same. */
-  askAhead() {
-    if (!this.page.isComparing) this.showPreview();
-  }
-
   showPreview() {
     const row = this.table.current;
     if (row) this.preview.show(this.frameOf(row));

@@ -59,7 +59,6 @@ export function linesView(page) {
         view.show(columns(answer), [...withHeading(answer.rows), ...paging.note(answer)]);
       },
     );
-    view.askAhead();
   }
 
   const tools = [...(page.canSelect ? [foldControl(page)] : []), searchField(page, "Filter")];

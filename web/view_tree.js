@@ -118,7 +118,6 @@ export class TreeView {
       if (target) this.view.table.list.centre(this.view.table.cursor);
       this.outdent();
     });
-    this.view.askAhead();
   }
 
   /**

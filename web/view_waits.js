@@ -105,7 +105,6 @@ export function waitsView(page) {
         answer.reasons.flatMap(rowsOf),
       );
     });
-    view.askAhead();
   }
 
   return { element: view.element, tools: [], update };

@@ -29,7 +29,7 @@ struct frame survey_own_near(const struct survey *survey, uint32_t stack) {
 
 struct frame survey_own_outer(const struct survey *survey, struct frame frame) {
     while (frame.index-- > 0)
-        if (survey->own_sites[survey_site(survey, frame)]) return frame;
+        if (origin_is_own(survey->profile, survey_site(survey, frame))) return frame;
     return survey_own_caller(survey, frame.stack);
 }
 
@@ -90,15 +90,12 @@ struct survey survey_new(const struct weights *context, const struct weights *se
         .selected = selected,
         .profile = profile,
         .whole_ns = context->whole.total_ns,
-        .own_sites = memory_allocate(profile->sites.count, sizeof(bool)),
         .own_frames = memory_allocate(profile->stacks.count, sizeof(struct frame)),
         .is_helper = memory_allocate(profile->code.count, sizeof(bool)),
         .instruction_costs = memory_allocate(profile->locations.count, sizeof(struct cost)),
         .is_dense = memory_allocate(profile->locations.count, sizeof(bool)),
         .is_spin = memory_allocate(profile->locations.count, sizeof(bool)),
     };
-    for (uint32_t site = 0; site < profile->sites.count; site++)
-        survey.own_sites[site] = origin_is_own(profile, site);
     for (uint32_t stack = 0; stack < profile->stacks.count; stack++)
         survey.own_frames[stack] = survey_own_outer(
             &survey, (struct frame){stack, profile_stack_leaf(profile, stack)->frame_count});
@@ -109,7 +106,6 @@ struct survey survey_new(const struct weights *context, const struct weights *se
 
 void survey_free(struct survey *survey) {
     atlas_free(&survey->atlas);
-    free(survey->own_sites);
     free(survey->own_frames);
     free(survey->is_helper);
     free(survey->instruction_costs);
@@ -149,7 +145,7 @@ struct spot survey_spot_of_instruction(const struct survey *survey, uint32_t loc
     for (uint32_t at = atlas_instruction(point)->place; at != ID_NONE; at = places[at].caller)
         if (places[at].line && !origin_is_toolchain_source(places[at].file))
             return (struct spot){places[at].name, spot.module, places[at].file, places[at].line};
-    return survey->own_sites[site] ? spot : (struct spot){0};
+    return origin_is_own(survey->profile, site) ? spot : (struct spot){0};
 }
 
 const char *survey_entry_name(struct survey *survey, struct frame own, uint32_t stack) {

@@ -48,7 +48,6 @@ struct survey {
     const struct weights *selected;
     const struct profile *profile;
     uint64_t whole_ns;
-    bool *own_sites;
     struct frame *own_frames; /* For each stack, the innermost of the user's own code. */
     bool *is_helper;          /* For each of the profile's code: see code/atomic_helpers.h. */
     bool *is_dense;           /* For each location: see `survey_is_dense`. */

@@ -27,7 +27,7 @@ static struct outline_entry entry_of(const struct table *table, const struct row
 /* For each key, the time that ended under it with none of the user's code in between. */
 struct tail_counter {
     const struct table *table;
-    const bool *own_sites;
+    const bool *own_sites; /* Unlike the sites themselves, these stay in the cache. */
     uint64_t *tail_ns;
     uint64_t *open_ns; /* Of the innermost frame, after those of its callers and of the root. */
 };

@@ -77,12 +77,3 @@ static inline uint64_t sweep_running_ns(const struct sweep_cell *cell) {
     return cell->activity_ns[ACTIVITY_USER] + cell->activity_ns[ACTIVITY_SYSTEM] +
            cell->activity_ns[ACTIVITY_RUNNABLE];
 }
-
-static inline uint64_t sweep_signed(uint64_t value, bool is_negative) {
-    return (value ^ -(uint64_t)is_negative) + is_negative;
-}
-
-static inline void sweep_add_tally(struct tally *sum, const struct tally *tally, bool is_negative) {
-    if (is_negative) tally_subtract(sum, tally);
-    else tally_add(sum, tally);
-}

@@ -63,9 +63,9 @@ static inline const uint8_t *get_cell(const uint8_t *at, struct sweep_cell *cell
     uint64_t squares = get_number(&at, lengths, SWEEP_OTHER + 3) ^ (uint64_t)negates << 63;
 #pragma GCC unroll 4
     for (int i = 0; i <= SWEEP_OTHER; i++)
-        cell->activity_ns[i] = sweep_signed(got.activity_ns[i], negates);
-    cell->counts.samples = sweep_signed(samples, negates);
-    cell->counts.estimated_ns = sweep_signed(estimated_ns, negates);
+        cell->activity_ns[i] = tally_signed(got.activity_ns[i], negates);
+    cell->counts.samples = tally_signed(samples, negates);
+    cell->counts.estimated_ns = tally_signed(estimated_ns, negates);
     memcpy(&cell->counts.squares, &squares, sizeof squares);
     cell->other = got.other;
     return at;
@@ -101,14 +101,14 @@ void sweep_unpack(struct sweep *sweep, const struct packed_sweep *packed, bool n
         at = get_cell(at, &sweep->cells[stack], negates);
     VECTOR_FOR_EACH (spill, &packed->spills)
         VECTOR_PUSH(&sweep->spills,
-                    {spill->stack, spill->activity, sweep_signed(spill->time_ns, negates)});
+                    {spill->stack, spill->activity, tally_signed(spill->time_ns, negates)});
     for (size_t thread = 0; thread < sweep->thread_count; thread++)
-        sweep_add_tally(&sweep->threads[thread], &packed->threads[thread], negates);
+        tally_add_signed(&sweep->threads[thread], &packed->threads[thread], negates);
     for (int i = 0; i < ACTIVITY_COUNT; i++)
-        sweep_add_tally(&sweep->totals.activities[i], &packed->totals.activities[i], negates);
-    sweep->totals.idle_ns = sweep_signed(packed->totals.idle_ns, negates);
-    sweep->totals.inferred = sweep_signed(packed->totals.inferred, negates);
-    sweep->totals.placed_ns = sweep_signed(packed->totals.placed_ns, negates);
+        tally_add_signed(&sweep->totals.activities[i], &packed->totals.activities[i], negates);
+    sweep->totals.idle_ns = tally_signed(packed->totals.idle_ns, negates);
+    sweep->totals.inferred = tally_signed(packed->totals.inferred, negates);
+    sweep->totals.placed_ns = tally_signed(packed->totals.placed_ns, negates);
 }
 
 void packed_sweep_free(struct packed_sweep *packed) {

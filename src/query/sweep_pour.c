@@ -18,14 +18,14 @@ static void pour_all_but_cells(const struct sweep *sweep, struct weights *weight
     bool is_negative = sweep->is_negative;
     VECTOR_FOR_EACH (spill, &sweep->spills)
         add_time(weights_make_tally(weights, spill->stack), spill->activity,
-                 sweep_signed(spill->time_ns, is_negative));
+                 tally_signed(spill->time_ns, is_negative));
     for (size_t thread = 0; thread < sweep->thread_count; thread++)
-        sweep_add_tally(&weights->thread_tallies[thread], &sweep->threads[thread], is_negative);
+        tally_add_signed(&weights->thread_tallies[thread], &sweep->threads[thread], is_negative);
     for (int i = 0; i < ACTIVITY_COUNT; i++)
-        sweep_add_tally(&weights->activities[i], &sweep->totals.activities[i], is_negative);
-    weights->idle_ns += sweep_signed(sweep->totals.idle_ns, is_negative);
-    weights->inferred += sweep_signed(sweep->totals.inferred, is_negative);
-    weights->placed_ns += sweep_signed(sweep->totals.placed_ns, is_negative);
+        tally_add_signed(&weights->activities[i], &sweep->totals.activities[i], is_negative);
+    weights->idle_ns += tally_signed(sweep->totals.idle_ns, is_negative);
+    weights->inferred += tally_signed(sweep->totals.inferred, is_negative);
+    weights->placed_ns += tally_signed(sweep->totals.placed_ns, is_negative);
 }
 
 /* The sum is made in registers, since adding to memory that was just cleared stalls. */
@@ -33,9 +33,9 @@ static inline void add_cell(struct sweep_cell *sum, const struct sweep_cell *cel
                             bool is_negative) {
 #pragma GCC unroll 4
     for (int i = 0; i < SWEEP_OTHER; i++)
-        sum->activity_ns[i] += sweep_signed(cell->activity_ns[i], is_negative);
-    sum->counts.samples += sweep_signed(cell->counts.samples, is_negative);
-    sum->counts.estimated_ns += sweep_signed(cell->counts.estimated_ns, is_negative);
+        sum->activity_ns[i] += tally_signed(cell->activity_ns[i], is_negative);
+    sum->counts.samples += tally_signed(cell->counts.samples, is_negative);
+    sum->counts.estimated_ns += tally_signed(cell->counts.estimated_ns, is_negative);
     sum->counts.squares += is_negative ? -cell->counts.squares : cell->counts.squares;
 }
 
@@ -56,7 +56,7 @@ static inline void make_tally(struct tally *tally, const struct sweep *sweeps, s
         const struct sweep_cell *cell = &sweeps[i].cells[stack];
         if (cell->activity_ns[SWEEP_OTHER])
             add_time(tally, cell->other,
-                     sweep_signed(cell->activity_ns[SWEEP_OTHER], sweeps[i].is_negative));
+                     tally_signed(cell->activity_ns[SWEEP_OTHER], sweeps[i].is_negative));
     }
 }
 

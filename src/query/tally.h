@@ -60,6 +60,16 @@ static inline void tally_subtract(struct tally *restrict tally,
     for (int i = 0; i < ACTIVITY_COUNT; i++) tally->activity_ns[i] -= other->activity_ns[i];
 }
 
+static inline uint64_t tally_signed(uint64_t count, bool is_negative) {
+    return (count ^ -(uint64_t)is_negative) + is_negative;
+}
+
+static inline void tally_add_signed(struct tally *sum, const struct tally *tally,
+                                    bool is_negative) {
+    if (is_negative) tally_subtract(sum, tally);
+    else tally_add(sum, tally);
+}
+
 static inline double percent_of(uint64_t part, uint64_t whole) {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }

@@ -34,20 +34,27 @@ struct tally *weights_make_tally(struct weights *weights, uint32_t stack) {
     return &weights->tallies.items[*at];
 }
 
-void weights_add_slice(struct weights *weights, uint32_t thread, const struct slice *slice,
-                       bool is_negative) {
-    weights->idle_ns += sweep_signed(slice->idle_ns, is_negative);
-    if (!slice->weight_ns && !slice->counted) return;
-    const struct store_sample *sample = slice->sample;
+static void take_slice(struct tally *tally, const struct slice *slice) {
     struct tally part = {0};
     tally_add_slice(&part, slice);
-    sweep_add_tally(weights_make_tally(weights, sample->stack), &part, is_negative);
-    sweep_add_tally(&weights->thread_tallies[thread], &part, is_negative);
-    sweep_add_tally(&weights->activities[activity_of(sample)], &part, is_negative);
+    tally_subtract(tally, &part);
+}
+
+void weights_add_slice(struct weights *weights, uint32_t thread, const struct slice *slice,
+                       bool is_negative) {
+    weights->idle_ns += tally_signed(slice->idle_ns, is_negative);
+    if (!slice->weight_ns && !slice->counted) return;
+    const struct store_sample *sample = slice->sample;
+    struct tally *tallies[] = {weights_make_tally(weights, sample->stack),
+                               &weights->thread_tallies[thread],
+                               &weights->activities[activity_of(sample)]};
+    for (size_t i = 0; i < ARRAY_LENGTH(tallies); i++)
+        if (is_negative) take_slice(tallies[i], slice);
+        else tally_add_slice(tallies[i], slice);
     if (sample->flags & STORE_SAMPLE_INFERRED)
-        weights->inferred += sweep_signed(slice->counted, is_negative);
+        weights->inferred += tally_signed(slice->counted, is_negative);
     if (sample->flags & STORE_SAMPLE_PLACED)
-        weights->placed_ns += sweep_signed(slice->weight_ns, is_negative);
+        weights->placed_ns += tally_signed(slice->weight_ns, is_negative);
 }
 
 static void add_slices(struct weights *weights) {

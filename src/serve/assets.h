@@ -13,4 +13,3 @@ extern const struct asset assets[];
 
 /* NULL if there is none. */
 const struct asset *asset_find(const char *name);
-const char *asset_media_type(const struct asset *asset);

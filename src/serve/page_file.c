@@ -5,17 +5,12 @@
 #include "base/memory.h"
 #include "formats/json.h"
 #include "query/selector_options.h"
-#include "serve/assets.h"
+#include "serve/bundle.h"
 #include "serve/routes.h"
 
 #include <string.h>
 
 enum { MOST_FILES = 100, MOST_SOURCE_LINES = 400000 };
-
-#define ENTRY_MODULE "exported.js"
-/* A module in a data: URL cannot import a relative path, but it can import a mapped name. */
-#define RELATIVE_IMPORT "from \"./"
-#define MODULE_PREFIX "dwell/"
 
 struct gathering {
     struct viewer viewer;
@@ -99,62 +94,27 @@ static void write_answers(const json_t *answers, FILE *out) {
     fputs("</script>\n", out);
 }
 
-struct modules {
-    VECTOR(const struct asset *) found;
-};
-
-/* `name` ends at a quotation mark. */
-static void note_import(struct modules *modules, const char *name) {
-    AUTO_FREE char *copy = memory_format("%.*s", (int)strcspn(name, "\""), name);
-    const struct asset *asset = asset_find(copy);
-    VECTOR_FOR_EACH (known, &modules->found)
-        if (*known == asset) return;
-    if (asset) VECTOR_PUSH(&modules->found, asset);
-}
-
-/* As a member of the import map, and notes what the module imports. */
-static void write_module(const struct asset *module, struct modules *modules, FILE *out) {
-    fprintf(out, "\"" MODULE_PREFIX "%s\": \"data:text/javascript,", module->name);
-    for (const char *at = module->bytes; *at; at++) {
-        unsigned char byte = (unsigned char)*at;
-        if (!strncmp(at, RELATIVE_IMPORT, strlen(RELATIVE_IMPORT))) {
-            fputs("from %22" MODULE_PREFIX, out);
-            at += strlen(RELATIVE_IMPORT) - 1;
-            note_import(modules, at + 1);
-        } else if (byte < ' ' || byte > '~' || strchr("\"#%<?\\", byte)) {
-            fprintf(out, "%%%02X", byte);
-        } else {
-            fputc(byte, out);
-        }
-    }
-    fputc('"', out);
-}
-
-static void write_scripts(FILE *out) {
-    struct modules modules = {0};
-    note_import(&modules, ENTRY_MODULE);
-    fputs("<script type=\"importmap\">{\"imports\": {\n", out);
-    for (size_t i = 0; i < modules.found.count; i++) {
-        if (i) fputs(",\n", out);
-        write_module(modules.found.items[i], &modules, out);
-    }
-    fputs("}}</script>\n", out);
-    fputs("<script type=\"module\">import \"" MODULE_PREFIX ENTRY_MODULE "\";</script>\n", out);
-    VECTOR_FREE(&modules.found);
+/* In a URL, the script cannot end its element either. */
+static void write_script(FILE *out) {
+    AUTO_FREE char *script = bundle_script("exported.js");
+    fputs("<script type=\"module\" src=\"data:text/javascript,", out);
+    for (const unsigned char *at = (unsigned char *)script; *at; at++)
+        if (*at < ' ' || *at > '~' || strchr("\"#%&<?\\", *at)) fprintf(out, "%%%02X", *at);
+        else fputc(*at, out);
+    fputs("\"></script>\n", out);
 }
 
 static void write_page(const json_t *answers, FILE *out) {
     fputs("<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
           "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-          "script-src 'unsafe-inline' data:; style-src 'unsafe-inline'\">\n"
+          "script-src data:; style-src 'unsafe-inline'\">\n"
           "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
           "<title>dwell</title>\n<style>\n",
           out);
-    for (const struct asset *asset = assets; asset->name; asset++)
-        if (strstr(asset_media_type(asset), "text/css")) fputs(asset->bytes, out);
-    fputs("</style>\n", out);
+    AUTO_FREE char *styles = bundle_styles();
+    fprintf(out, "%s</style>\n", styles);
     write_answers(answers, out);
-    write_scripts(out);
+    write_script(out);
     fputs("<body aria-busy=\"true\"><p class=\"notice\">This profile needs JavaScript to be shown. "
           "If this is a preview, save the file and open it in a browser.</p></body>\n</html>\n",
           out);

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "serve/assets.h"
+#include "serve/bundle.h"
 #include "serve/routes.h"
 
 #include <errno.h>
@@ -116,6 +117,21 @@ static struct reply lead_to_page(const struct server *server) {
                           .location = page_path(server, server->query)};
 }
 
+static struct reply reply_with_text(const char *media_type, char *text) {
+    return (struct reply){ROUTE_OK, media_type, text, strlen(text), true, .is_lasting = true};
+}
+
+static struct reply reply_with_file(const char *path) {
+    if (!strcmp(path, "app.js"))
+        return reply_with_text("text/javascript; charset=utf-8", bundle_script(path));
+    if (!strcmp(path, "app.css"))
+        return reply_with_text("text/css; charset=utf-8", bundle_styles());
+    if (*path && strcmp(path, "index.html") != 0)
+        return refuse(ROUTE_NOT_FOUND, "the page has no such file");
+    const struct asset *page = asset_find("index.html");
+    return (struct reply){ROUTE_OK, "text/html; charset=utf-8", page->bytes, page->size};
+}
+
 static struct reply reply_to(struct server *server, const char *method, char *target) {
     const char *path = strsep(&target, "?"), *query = target ? target : "";
     bool is_post = !strcmp(method, "POST");
@@ -136,11 +152,10 @@ static struct reply reply_to(struct server *server, const char *method, char *ta
             routes_answer(server->viewer, is_post, path + strlen("api/"), query, &answer);
         return reply_with_json(status, answer);
     }
-    const struct asset *asset = asset_find(*path ? path : "index.html");
-    if (!asset) return refuse(ROUTE_NOT_FOUND, "the page has no such file");
-    if (is_post) return refuse(ROUTE_WRONG_METHOD, "the page's files take GET");
-    return (struct reply){ROUTE_OK, asset_media_type(asset), asset->bytes, asset->size,
-                          .is_lasting = *path};
+    struct reply reply = reply_with_file(path);
+    if (!is_post || reply.status != ROUTE_OK) return reply;
+    if (reply.is_allocated) free((char *)reply.bytes);
+    return refuse(ROUTE_WRONG_METHOD, "the page's files take GET");
 }
 
 static enum MHD_Result send_reply(const struct http_library *library,
