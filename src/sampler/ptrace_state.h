@@ -25,11 +25,10 @@ struct polled_thread {
     pid_t tid;
     enum activity activity;
     enum wait_reason last_reason;
-    struct thread_call last_call; /* That a look found. */
-    uint64_t visited_ns;          /* All its time up to this is accounted for. */
-    uint64_t counted_busy_ns;     /* How much of the scheduler's totals that took. */
-    uint64_t counted_run_ns;      /* And how much of their running time alone. */
-    uint64_t lost_delay_ns;       /* The waiting for a CPU that fell in lost time. */
+    uint64_t visited_ns;      /* All its time up to this is accounted for. */
+    uint64_t counted_busy_ns; /* How much of the scheduler's totals that took. */
+    uint64_t counted_run_ns;  /* And how much of their running time alone. */
+    uint64_t lost_delay_ns;   /* The waiting for a CPU that fell in lost time. */
     uint64_t counted_runs, released_ns;
     uint64_t blocked_ns;       /* When it was last known to be blocked. */
     uint64_t requested_ns;     /* Of the stop. */

@@ -15,7 +15,6 @@
 #include "sampler/wait_target.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 
 #define PATIENCE_NS (100 * MICROSECOND_NS)
 #define STALL_NS (100 * MILLISECOND_NS)
@@ -240,7 +239,6 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
     thread->run_count_at_stop = thread->schedstat.run_count;
     if (thread->stop.after_exec && thread->stop.tid == thread->tid)
         ptrace_maps_refresh(sampler, thread);
-    stop_recall(&thread->stop, &thread->last_call);
     stop_registers(&thread->stop, &visit.stack);
     live_stack_begin(&sampler->live, thread->stop.tid);
     struct event event = polled_event(thread, EVENT_LOOK, held_ns);
@@ -330,10 +328,6 @@ static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
                           thread};
     live_stack_begin(&sampler->live, thread->tid);
     blocked_call_registers(thread->tid, call, &visit.stack);
-    /* For stop_recall. glibc itself keeps the argument of the second. */
-    if (call->number == SYS_rt_sigtimedwait ||
-        (call->number == SYS_epoll_pwait && thread->last_call.number != SYS_rt_sigtimedwait))
-        thread->last_call = *call;
     struct event event = polled_event(thread, EVENT_LOOK, sampler->now_ns);
     event.look.reason = thread->last_reason = blocked_call_reason(
         thread->process->pid, thread->tid, visit.stack.cpu, call, thread->last_reason);

@@ -8,9 +8,7 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,17 +69,6 @@ bool stop_in_system_call(const struct stop *stop) {
 
 void stop_call(const struct stop *stop, struct thread_call *call) {
     *call = stop->call;
-}
-
-void stop_recall(struct stop *stop, const struct thread_call *earlier) {
-    struct thread_call *call = &stop->call;
-    /* A loop may well go from socket to socket, but hardly from one of these sets to another. */
-    bool keeps_to_one = call->number == SYS_rt_sigtimedwait || call->number == SYS_epoll_pwait;
-    if (call->arguments[0] == STOP_LOST_ARGUMENT && !stop->is_narrow && keeps_to_one &&
-        call->number == earlier->number && call->program_counter == earlier->program_counter &&
-        call->stack_pointer == earlier->stack_pointer &&
-        !memcmp(call->arguments + 1, earlier->arguments + 1, 2 * sizeof *call->arguments))
-        call->arguments[0] = earlier->arguments[0];
 }
 
 /* The kernel restarts most interrupted calls, but not epoll_wait, sigtimedwait, semop or a socket

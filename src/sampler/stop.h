@@ -47,9 +47,6 @@ bool stop_in_system_call(const struct stop *stop);
 /* The system call that a held thread was in. */
 void stop_call(const struct stop *stop, struct thread_call *call);
 
-/* Gives a call its lost first argument, if `earlier` is the same wait in every other way. */
-void stop_recall(struct stop *stop, const struct thread_call *earlier);
-
 /* Undoes what the stop did to a system call, and lets the thread go on untraced. */
 void stop_release(struct stop *stop);
 

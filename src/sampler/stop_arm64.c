@@ -1,20 +1,23 @@
 /* By the time that a thread stops, an ARM64 kernel has forgotten that it was in a system call. One
  * that it means to restart is back on its svc instruction. Any other is just after it, with the
- * result in place of the first argument. The kernel's own copy of that is out of a tracer's reach.
- */
+ * result in place of the first argument. The kernel's own copy of that is out of a tracer's reach:
+ * /proc shows it only for a thread with a call's number, and NT_ARM_SYSTEM_CALL, which could give
+ * it one, overwrites the copy in recent kernels. */
 #include "sampler/stop_cpu.h"
 
 #ifdef __aarch64__
 
+#include "decode/arm64.h"
 #include "sampler/proc.h"
 #include "sampler/system_calls.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
-enum { NO_CALL = -1, LOOK_BACK_WORDS = 10 };
+enum { NO_CALL = -1, LOOK_BACK_WORDS = 10, NEARBY_WORDS = 512 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -32,6 +35,22 @@ static bool may_be_leaving_handler(const struct stop *stop) {
            !memcmp(record, &stop->registers.regs[ARM64_FP], sizeof record);
 }
 
+/* Whether a branch of the wrapper leads past the instruction at `address` to the thread's call. */
+static bool may_be_skipped(const struct stop *stop, uint64_t address) {
+    uint32_t words[2 * NEARBY_WORDS];
+    uint64_t at = address - sizeof words / 2;
+    ssize_t size = proc_read_memory(stop->tid, at, words, sizeof words);
+    if (size <= (ssize_t)sizeof words / 2) return true;
+    for (size_t i = 0; i < (size_t)size / sizeof *words; i++, at += sizeof *words) {
+        struct instruction branch;
+        arm64_instruction_decode(words[i], at, &branch);
+        if (branch.target_kind == TARGET_DIRECT && branch.target > address &&
+            branch.target < stop->registers.pc)
+            return true;
+    }
+    return false;
+}
+
 /* A wrapper ends its preparations with a run of moves. If one of them copies the first argument
  * from a register that no later one changes, it is still there. */
 static uint64_t find_first_argument(const struct stop *stop,
@@ -41,8 +60,12 @@ static uint64_t find_first_argument(const struct stop *stop,
         unsigned to = before[i] & 31, from = before[i] >> 16 & 31;
         bool copies = (before[i] & 0x7fe0ffe0) == 0x2a0003e0, is_wide = before[i] >> 31;
         bool sets_constant = (before[i] & 0x1f800000) == 0x12800000;
-        if (to == ARM64_X0 && copies && is_wide && !(written & CPU_BIT(from)))
+        if (to == ARM64_X0 && copies && is_wide && !(written & CPU_BIT(from))) {
+            uint64_t address = stop->registers.pc - (LOOK_BACK_WORDS - i + 1) * sizeof *before;
+            bool will_be_used = stop->result == -EINTR || stop->call.number == SYS_getrandom;
+            if (will_be_used && may_be_skipped(stop, address)) break;
             return stop->registers.regs[from];
+        }
         if (to == ARM64_X0 || !(copies || sets_constant)) break;
         written |= CPU_BIT(to);
     }
@@ -100,20 +123,29 @@ static bool handler_is_due(const struct stop *stop) {
            (arriving | (signals.pending & ~signals.blocked)) & signals.caught;
 }
 
-/* epoll_pwait lends the thread a mask, which it must give back before it starts again: a signal
- * that only that mask lets in has to end the call. These requests deal in the thread's own mask. */
-static void restore_signal_mask(const struct stop *stop) {
-    uint64_t mask;
-    if (!ptrace(PTRACE_GETSIGMASK, stop->tid, sizeof mask, &mask))
-        ptrace(PTRACE_SETSIGMASK, stop->tid, sizeof mask, &mask);
+/* The kernel restarts the other calls itself, so there EINTR means that a handler has run. One that
+ * lends the thread a mask is there to be ended by a handler, and must not wait on if it has been.
+ */
+static bool is_failed_by_stops(const struct thread_call *call) {
+    // clang-format off
+    switch (call->number) {
+    case SYS_epoll_pwait: case SYS_epoll_pwait2:
+        return !call->arguments[4];
+    case SYS_rt_sigtimedwait: case SYS_semop: case SYS_semtimedop: case SYS_io_getevents:
+    case SYS_accept: case SYS_accept4: case SYS_connect:
+    case SYS_read: case SYS_readv: case SYS_recvfrom: case SYS_recvmsg: case SYS_recvmmsg:
+    case SYS_write: case SYS_writev: case SYS_sendto: case SYS_sendmsg: case SYS_sendmmsg:
+        return true;
+    default:
+        return false;
+    }
+    // clang-format on
 }
 
 void stop_cpu_restart_call(struct stop *stop) {
-    /* close has taken effect even when it fails. */
-    if (stop->call.number == SYS_close || stop->call.arguments[0] == STOP_LOST_ARGUMENT ||
-        stop->call.number == SYS_rt_sigreturn || handler_is_due(stop))
+    if (!is_failed_by_stops(&stop->call) || stop->call.arguments[0] == STOP_LOST_ARGUMENT ||
+        handler_is_due(stop))
         return;
-    restore_signal_mask(stop);
     stop->registers.pc -= SYSTEM_CALL_BYTES;
     stop->registers.regs[ARM64_X0] = stop->call.arguments[0];
     write_registers(stop);

@@ -139,16 +139,24 @@ def test_a_program_of_debians(dwell, command, function, user):
     assert next(row for row in rows if row["name"] == function)["total_percent"] > 80
 
 
-@pytest.mark.parametrize("flags", ["", "-DEPOLL"], ids=["sigtimedwait", "epoll_wait"])
-def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder, flags):
-    program = compile_arm64(folder, "hosts/hasty.c", flags=flags)
+def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder):
+    program = compile_arm64(folder, "hosts/hasty.c", flags="-DEPOLL")
     done = dwell.record(program, flags=["-F", "1000"], user=True)
     assert done.stdout == "0 interrupted\n"
 
 
+@pytest.mark.parametrize("kind", ["plain", "threaded", "merged"])
+def test_a_call_is_restarted_only_with_its_own_argument(dwell, folder, kind):
+    """Only with threads does glibc keep the argument."""
+    program = compile_arm64(folder, "arm64/alternating.c")
+    counts = json.loads(dwell.record(program, kind, flags=["-F", "1000"], user=True).stdout)
+    assert counts["wrong"] == 0
+    assert (counts["interrupted"] == 0) == (kind == "threaded")
+
+
 @pytest.mark.parametrize("arguments", [[], ["altstack"]], ids=["own", "other"])
 def test_the_return_from_a_handler_is_not_taken_for_a_call(dwell, folder, arguments):
-    program = compile_arm64(folder, "hosts/interrupted.c")
+    program = compile_arm64(folder, "arm64/interrupted.c")
     assert dwell.record(program, *arguments, flags=["-F", "1000"], user=True).stdout == "0 failed\n"
 
 
