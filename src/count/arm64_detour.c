@@ -52,10 +52,6 @@ uint64_t code_detour_bound(uint64_t function_count, uint64_t window_bytes) {
     return CODE_DETOUR_ALIGNMENT + function_count * 96 + window_bytes * 3;
 }
 
-void code_begin_detours(struct code_detours *detours, uint64_t runtime_entry) {
-    buffer_append(&detours->bytes, &runtime_entry, sizeof runtime_entry);
-}
-
 uint64_t code_add_probe(struct code_detours *detours, uint32_t probe, uint64_t original) {
     enum { PUSHED = COUNT_ARM64_PUSHED_BYTES };
     while (detours->bytes.size % CODE_DETOUR_ALIGNMENT) buffer_put_u32(&detours->bytes, 0);

@@ -15,6 +15,10 @@ void code_survey_free(struct code_survey *survey) {
     VECTOR_FREE(&survey->stack_reads);
 }
 
+void code_begin_detours(struct code_detours *detours, uint64_t runtime_entry) {
+    buffer_append(&detours->bytes, &runtime_entry, sizeof runtime_entry);
+}
+
 void code_detours_free(struct code_detours *detours) {
     buffer_free(&detours->bytes);
     VECTOR_FREE(&detours->marks);

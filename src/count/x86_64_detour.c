@@ -36,10 +36,6 @@ uint64_t code_detour_bound(uint64_t function_count, uint64_t window_bytes) {
     return CODE_DETOUR_ALIGNMENT + function_count * 80 + window_bytes * 5;
 }
 
-void code_begin_detours(struct code_detours *detours, uint64_t runtime_entry) {
-    buffer_append(&detours->bytes, &runtime_entry, sizeof runtime_entry);
-}
-
 uint64_t code_add_probe(struct code_detours *detours, uint32_t probe, uint64_t original) {
     while (detours->bytes.size % CODE_DETOUR_ALIGNMENT) buffer_put_u8(&detours->bytes, OPCODE_TRAP);
     uint64_t start = here(detours);
