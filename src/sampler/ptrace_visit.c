@@ -17,6 +17,9 @@
 #include <errno.h>
 
 #define PATIENCE_NS (100 * MICROSECOND_NS)
+/* sched_yield need not give way, and on Linux 6.1 seldom does. A thread on the recorder's CPU then
+ * stops only once the recorder sleeps. A later stop than this has waited for some other program. */
+#define PROMPT_STOP_NS (4 * PATIENCE_NS)
 #define STALL_NS (100 * MILLISECOND_NS)
 #define LONGEST_EXEC_NS SECOND_NS
 #define SHARED_INTERRUPT_NS (10 * MICROSECOND_NS)
@@ -162,11 +165,12 @@ static enum trust release(struct event_stack *stack, const struct stack_walk *wa
 
 /* A timed wait may end a little early to share an interrupt with the recorder's own timer. The
  * thread is then found runnable, though at the moment drawn for the visit it was still waiting. */
-static bool woke_with_recorder(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                               uint64_t queued_since_ns, struct event *look) {
+static bool woke_with_recorder(struct polled_thread *thread, uint64_t queued_since_ns,
+                               struct event *look) {
     struct thread_call call;
     if (!stop_in_system_call(&thread->stop) ||
-        queued_since_ns + SHARED_INTERRUPT_NS < sampler->next_tick_ns)
+        queued_since_ns + SHARED_INTERRUPT_NS < thread->woke_ns - thread->late_ns ||
+        look->time_ns > thread->requested_ns + PROMPT_STOP_NS)
         return false;
     stop_call(&thread->stop, &call);
     enum wait_reason reason = look->look.reason = blocked_call_reason(
@@ -245,8 +249,8 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
     event.look.stack = &visit.stack;
     struct wait_target target;
     uint64_t queued_ns = MIN(busy_total_ns(thread) - busy_ns, held_ns);
-    if (!was_pending && thread->schedstat.run_count != before.run_count &&
-        woke_with_recorder(sampler, thread, held_ns - queued_ns, &event)) {
+    if (thread->schedstat.run_count != before.run_count &&
+        woke_with_recorder(thread, held_ns - queued_ns, &event)) {
         struct thread_call call;
         stop_call(&thread->stop, &call);
         wait_target_read(thread->tid, visit.stack.cpu, &call, &target);

@@ -240,7 +240,5 @@ def test_rows_agree_with_libdw(name):
 
 @pytest.mark.parametrize("guest", ["fast"], indirect=True)
 @pytest.mark.parametrize("case, user", NEED_SPEED)
-def test_case_at_a_boards_speed(dwell, folder, case, user, request):
-    if (case, user) == ("short_waits", True):
-        request.applymarker(pytest.mark.xfail(reason="a short computing line is 5 points low"))
+def test_case_at_a_boards_speed(dwell, folder, case, user):
     test_case(dwell, folder, case, user)
