@@ -255,7 +255,7 @@ struct error *perf_events_open(struct perf_events *events, const struct sampler_
 
 static int watch_on(struct perf_events *events, struct perf_event_attr attributes, pid_t tid,
                     bool from_exec, const struct perf_cpu *cpu, enum perf_ring_kind kind) {
-    bool pauses = kind != PERF_RING_TASKS, starts_paused = pauses && events->paused;
+    bool starts_paused = kind != PERF_RING_TASKS && events->paused;
     attributes.inherit = !events->per_cpu;
     attributes.disabled = from_exec || starts_paused;
     attributes.enable_on_exec = from_exec && !starts_paused;
@@ -263,7 +263,7 @@ static int watch_on(struct perf_events *events, struct perf_event_attr attribute
         (int)syscall(SYS_perf_event_open, &attributes, tid, cpu->number, -1,
                      PERF_FLAG_FD_CLOEXEC | (events->on_cgroup ? PERF_FLAG_PID_CGROUP : 0));
     if (descriptor < 0) return errno;
-    VECTOR_PUSH(&events->descriptors, {descriptor, pauses, kind == PERF_RING_COUNTS});
+    VECTOR_PUSH(&events->descriptors, {descriptor, kind});
     return ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, cpu->rings[kind].descriptor) ? errno : 0;
 }
 
@@ -336,16 +336,33 @@ struct error *perf_events_watch_scope(struct perf_events *events, const char *cg
 }
 
 /* Each request reaches the copies that new threads have inherited too. */
-void perf_events_set_paused(struct perf_events *events, bool paused) {
-    events->paused = paused;
-    VECTOR_FOR_EACH (each, &events->descriptors)
-        if (each->pauses)
-            ioctl(each->descriptor, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+static void set_enabled(const struct perf_descriptor *event, bool is_enabled) {
+    ioctl(event->descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-/* Pausing a ring is a flag. Disabling an event would interrupt every thread that has a copy. */
+void perf_events_set_paused(struct perf_events *events, bool paused) {
+    events->paused = paused;
+    events->bell_is_down = paused;
+    /* Records of tasks and mappings go on through a pause. */
+    VECTOR_FOR_EACH (each, &events->descriptors)
+        if (each->kind != PERF_RING_TASKS) set_enabled(each, !paused);
+}
+
+static void set_bell_down(struct perf_events *events, bool is_down) {
+    if (events->bell_is_down == is_down || events->paused) return;
+    events->bell_is_down = is_down;
+    VECTOR_FOR_EACH (each, &events->descriptors)
+        if (each->kind == PERF_RING_BELL) set_enabled(each, !is_down);
+}
+
+void perf_events_take_bell_down(struct perf_events *events) {
+    set_bell_down(events, true);
+}
+
+/* Pausing a ring is a flag. Disabling an event interrupts every thread that has a copy. */
 void perf_events_set_bell(struct perf_events *events, bool on) {
     if (events->bell_is_on == on) return;
+    if (on) set_bell_down(events, false);
     events->bell_is_on = on;
     perf_events_hear_bell(events);
     VECTOR_FOR_EACH (cpu, &events->cpus)
@@ -367,7 +384,7 @@ bool perf_events_hear_bell(struct perf_events *events) {
 uint64_t perf_events_lost_counts(const struct perf_events *events) {
     uint64_t lost = 0, count_and_lost[2];
     VECTOR_FOR_EACH (each, &events->descriptors)
-        if (each->is_counter &&
+        if (each->kind == PERF_RING_COUNTS &&
             read(each->descriptor, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost)
             lost += count_and_lost[1];
     return lost;

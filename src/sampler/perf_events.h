@@ -33,8 +33,7 @@ struct perf_cpu {
 
 struct perf_descriptor {
     int descriptor;
-    bool pauses; /* Records of tasks and mappings go on through a pause. */
-    bool is_counter;
+    enum perf_ring_kind kind; /* That it writes to. */
 };
 
 struct perf_events {
@@ -43,7 +42,7 @@ struct perf_events {
     const struct counter *counters;
     size_t counter_count;
     bool paused;
-    bool bell_is_on;
+    bool bell_is_on, bell_is_down;
     bool per_cpu; /* The events are on CPUs, or a control group, and not on threads. */
     bool on_cgroup;
     struct id_map source_by_id; /* Breakpoints are not in it. */
@@ -76,6 +75,8 @@ void perf_events_set_paused(struct perf_events *events, bool paused);
 /* While the bell is on, any context switch of a watched thread makes `epoll` readable. It starts
  * off, and then costs next to nothing. Events on CPUs have none. */
 void perf_events_set_bell(struct perf_events *events, bool on);
+/* Saves the little that it costs each switch while it is off, until it is next turned on. */
+void perf_events_take_bell_down(struct perf_events *events);
 /* Whether it has rung since the last call. */
 bool perf_events_hear_bell(struct perf_events *events);
 

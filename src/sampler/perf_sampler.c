@@ -56,6 +56,7 @@ static void plan_next_look(struct perf_sampler *perf, bool has_looked) {
     if (has_looked && perf->events.paused && !perf->deep.count)
         pace->next_look_ns = perf->now_ns + PAUSED_PACE_NS;
     perf_events_set_bell(&perf->events, pace->is_calm);
+    if (pace->is_in_storm && !pace->is_calm) perf_events_take_bell_down(&perf->events);
 }
 
 /* Left until after a resume has been answered, since it takes long with many threads. */

@@ -41,11 +41,14 @@ static void send_missing_ticks(struct perf_sampler *perf, struct perf_thread *th
 
 void perf_thread_advance(struct perf_sampler *perf, struct perf_thread *thread) {
     if (thread->cpu == ID_NONE) return;
+    bool is_due = false;
     for (int timer = 0; timer < PERF_TIMER_COUNT; timer++)
-        tick_model_advance(&thread->ticks[thread->cpu][timer], perf->now_ns - thread->accounted_ns);
+        is_due |= tick_model_advance(&thread->ticks[thread->cpu][timer],
+                                     perf->events.periods_ns[timer],
+                                     perf->now_ns - thread->accounted_ns);
     thread->running_ns += perf->now_ns - thread->accounted_ns;
     thread->accounted_ns = perf->now_ns;
-    send_missing_ticks(perf, thread, false);
+    if (is_due) send_missing_ticks(perf, thread, false);
 }
 
 static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread) {
@@ -93,9 +96,9 @@ void perf_thread_set_activity(struct perf_sampler *perf, struct perf_thread *thr
                               enum activity activity, uint32_t cpu) {
     leave_activity(perf, thread);
     enter_activity(perf, thread, activity, cpu);
-    struct event event = perf_event_of(perf, thread, EVENT_ACTIVITY);
-    event.activity = activity;
-    event_send(perf->sink, event);
+    /* This is done for every switch, and event_send's copy of a half-written event stalls. */
+    perf->sink->handle(perf->sink, &(struct event){EVENT_ACTIVITY, perf->now_ns, thread->pid,
+                                                   thread->tid, .activity = activity});
     if (thread->is_kernel && activity == ACTIVITY_BLOCKED) send_kernel_wait(perf, thread);
 }
 

@@ -15,8 +15,11 @@ struct tick_model {
     int64_t carry_ns;   /* Time that no tick stands for yet, or, if negative, that two do. */
 };
 
-static inline void tick_model_advance(struct tick_model *model, uint64_t running_ns) {
+/* False if no tick can be missing. */
+static inline bool tick_model_advance(struct tick_model *model, uint64_t period_ns,
+                                      uint64_t running_ns) {
     model->elapsed_ns += (int64_t)running_ns;
+    return model->elapsed_ns > (int64_t)period_ns || model->carry_ns >= (int64_t)period_ns;
 }
 
 /* Takes the earliest tick that is overdue by more than `slack_ns`, and says how late it is. */

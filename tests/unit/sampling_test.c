@@ -12,7 +12,7 @@ enum { PERIOD_NS = 1000 };
 
 static unsigned run_for(struct tick_model *model, uint64_t running_ns, uint64_t *last_late_ns) {
     unsigned missing = 0;
-    tick_model_advance(model, running_ns);
+    if (!tick_model_advance(model, PERIOD_NS, running_ns)) return 0;
     while (tick_model_take_missing(model, PERIOD_NS, PERIOD_NS / 2, last_late_ns)) missing++;
     return missing;
 }
