@@ -6,6 +6,8 @@
 #include "sampler/proc.h"
 #include "sampler/system_calls.h"
 
+#include <inttypes.h>
+
 enum { MAX_SCANNED_BYTES = 8 << 20, RANK_OTHER_CALL = 100, RANK_UNKNOWN_CALL };
 
 /* Goes by the instruction before, which in a wrapper puts the call's number in eax. */
@@ -43,20 +45,44 @@ static int compare_keys(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-void call_sites_find(pid_t pid, pid_t tid, struct call_site_list *sites) {
-    enum { LOOK_BACK_BYTES = 5 };
+/* In parts, since a fresh buffer for it all would cost more than the search. */
+static bool search(pid_t tid, const struct event_map *library, struct call_site_list *offsets) {
+    enum { PART_BYTES = 32 << 10, LOOK_BACK_BYTES = 5, OVERLAP = LOOK_BACK_BYTES + 1 };
+    uint8_t code[PART_BYTES + OVERLAP];
+    size_t size = MIN(library->end - library->start, MAX_SCANNED_BYTES);
+    for (size_t start = 0; start + OVERLAP < size; start += PART_BYTES) {
+        size_t length = MIN(sizeof code, size - start);
+        if (proc_read_memory(tid, library->start + start, code, length) != (ssize_t)length)
+            return false;
+        /* The instruction's second byte is the rarer. */
+        for (const uint8_t *at = code + OVERLAP;
+             (at = memchr(at, SYSTEM_CALL_INSTRUCTION[1], length - (size_t)(at - code))); at++)
+            if (at[-1] == (uint8_t)SYSTEM_CALL_INSTRUCTION[0])
+                VECTOR_PUSH(offsets,
+                            (uint64_t)rank_of(at - 1) << 32 | (start + (size_t)(at + 1 - code)));
+    }
+    if (offsets->count) qsort(offsets->items, offsets->count, sizeof *offsets->items, compare_keys);
+    return true;
+}
+
+void call_sites_find(struct call_site_cache *cache, pid_t pid, pid_t tid,
+                     struct call_site_list *sites) {
     CLEANUP(proc_maps_free) struct proc_maps maps = {0};
     const struct event_map *library = proc_read_maps(pid, tid, &maps) ? NULL : find_library(&maps);
     if (!library) return;
-    size_t size = MIN(library->end - library->start, MAX_SCANNED_BYTES), first = sites->count;
-    AUTO_FREE uint8_t *code = memory_resize(NULL, size, 1);
-    if (proc_read_memory(tid, library->start, code, size) != (ssize_t)size) return;
-    for (const uint8_t *at = code + LOOK_BACK_BYTES;
-         (at = memmem(at, size - (size_t)(at - code), SYSTEM_CALL_INSTRUCTION, SYSTEM_CALL_BYTES));
-         at++)
-        VECTOR_PUSH(sites, (uint64_t)rank_of(at) << 32 | (uint64_t)(at - code));
-    if (sites->count == first) return;
-    qsort(sites->items + first, sites->count - first, sizeof *sites->items, compare_keys);
-    for (size_t i = first; i < sites->count; i++)
-        sites->items[i] = library->start + (uint32_t)sites->items[i] + SYSTEM_CALL_BYTES;
+    AUTO_FREE char *identity =
+        memory_format("%" PRIx64 " %" PRIx64 " %" PRIx64 " %s", library->inode,
+                      library->file_offset, library->end - library->start, library->path);
+    if (!cache->identity || strcmp(identity, cache->identity) != 0) {
+        call_site_cache_free(cache);
+        if (!search(tid, library, &cache->offsets)) return;
+        cache->identity = TAKE(identity);
+    }
+    VECTOR_FOR_EACH (offset, &cache->offsets)
+        VECTOR_PUSH(sites, library->start + (uint32_t)*offset);
+}
+
+void call_site_cache_free(struct call_site_cache *cache) {
+    free(TAKE(cache->identity));
+    VECTOR_FREE(&cache->offsets);
 }

@@ -12,7 +12,6 @@
  * stack of the next such call, so it may be set at any moment, even while the thread waits. */
 #include "base/clock.h"
 #include "base/memory.h"
-#include "sampler/call_sites.h"
 #include "sampler/perf_state.h"
 #include "sampler/system_calls.h"
 
@@ -163,15 +162,15 @@ uint64_t perf_probe_pace_ns(const struct perf_sampler *perf, const struct perf_t
                       MIN(MAX(thread->call_share, STOP_SHARE), MAX_PROBES_PER_TICK));
 }
 
-static void find_sites(struct perf_thread *thread) {
+static void find_sites(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_probe *probe = thread->probe;
     if (!probe->next_ns && !probe->scout_count)
-        call_sites_find(thread->pid, thread->tid, &probe->untried);
+        call_sites_find(&perf->call_sites, thread->pid, thread->tid, &probe->untried);
 }
 
 static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_probe *probe = thread->probe;
-    find_sites(thread);
+    find_sites(perf, thread);
     probe->next_ns = thread->running_ns + perf_probe_pace_ns(perf, thread) * 2 / 3;
     for (int i = 0; i < PERF_SEEN_CALLS; i++)
         if (thread->seen_calls[i]) learn(thread, thread->seen_calls[i]);
@@ -225,7 +224,7 @@ static void scout(struct perf_sampler *perf, struct perf_thread *thread) {
     if (!is_eager && (thread->cpu != ID_NONE || ++probe->request_count % REQUESTS_PER_SCOUT))
         return;
     if (pair->armed && !pair->entered && pair->claim_ns) return;
-    find_sites(thread);
+    find_sites(perf, thread);
     size_t turn = probe->scout_count++;
     if (!probe->untried.count) return;
     /* Once each has been tried, the calls that it is known to make get every other turn. */

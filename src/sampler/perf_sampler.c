@@ -200,6 +200,7 @@ static void perf_close(struct sampler *sampler) {
     VECTOR_FREE(&perf->have_run);
     VECTOR_FREE(&perf->busy_rings);
     VECTOR_FREE(&perf->attached);
+    call_site_cache_free(&perf->call_sites);
     id_map_free(&perf->thread_by_tid);
     id_map_free(&perf->last_listed);
     free(perf->cpus);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/id_map.h"
+#include "sampler/call_sites.h"
 #include "sampler/live_stack.h"
 #include "sampler/perf_events.h"
 #include "sampler/perf_pace.h"
@@ -90,6 +91,7 @@ struct perf_sampler {
     struct perf_thread_list deep;
     struct perf_thread_list probed;
     bool probes_refused;
+    struct call_site_cache call_sites;
     struct pid_list have_run; /* The threads with `has_run`, and some that have since ended. */
     size_t io_turn;
     long spare_descriptors;
