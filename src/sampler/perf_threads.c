@@ -43,9 +43,9 @@ void perf_thread_advance(struct perf_sampler *perf, struct perf_thread *thread) 
     if (thread->cpu == ID_NONE) return;
     bool is_due = false;
     for (int timer = 0; timer < PERF_TIMER_COUNT; timer++)
-        is_due |= tick_model_advance(&thread->ticks[thread->cpu][timer],
-                                     perf->events.periods_ns[timer],
-                                     perf->now_ns - thread->accounted_ns);
+        is_due |=
+            tick_model_advance(&thread->ticks[thread->cpu][timer], perf->events.periods_ns[timer],
+                               perf->now_ns - thread->accounted_ns);
     thread->running_ns += perf->now_ns - thread->accounted_ns;
     thread->accounted_ns = perf->now_ns;
     if (is_due) send_missing_ticks(perf, thread, false);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 enum { WORD_BYTES = 8, RED_ZONE_BYTES = 128, FEWEST_STEPS = 64 };
+enum { LINE_BYTES = 64, AHEAD_LINES = 12, USUAL_FRAME_LINES = 3 };
 
 enum quick_kind { QUICK_UNUSUAL, QUICK_ROOT, QUICK_FROM_STACK_POINTER, QUICK_FROM_FRAME_POINTER };
 
@@ -92,6 +93,15 @@ static bool take_step(const struct quick_step *step, struct stack_view *stack, b
     return stack_view_read(stack, cfa - WORD_BYTES, WORD_BYTES, &frame->program_counter);
 }
 
+/* A copy of a stack is seldom in the cache, and each frame's place depends on the one before. */
+__attribute__((always_inline)) static inline void
+fetch_ahead(const struct stack_view *stack, uint64_t stack_pointer, int line_count) {
+    uintptr_t here = (uintptr_t)stack->bytes + (stack_pointer - stack->start);
+#pragma GCC unroll 12
+    for (int i = AHEAD_LINES - line_count; i < AHEAD_LINES; i++)
+        __builtin_prefetch((const void *)(here + (uintptr_t)i * LINE_BYTES));
+}
+
 bool quick_walk(const struct unwind_request *request, struct unwind_frames *frames) {
     const struct registers *registers = request->registers;
     if (request->cpu->kind != CPU_X86_64) return false;
@@ -99,8 +109,10 @@ bool quick_walk(const struct unwind_request *request, struct unwind_frames *fram
         registers->values[X86_64_RIP], registers->values[X86_64_RSP],
         registers->known & CPU_BIT(X86_64_RBP) ? registers->values[X86_64_RBP] : 0};
     struct unwind_mapping mapping = {0};
+    fetch_ahead(request->stack, frame.stack_pointer, AHEAD_LINES);
     for (size_t count = 0; count < request->max_frames; count++) {
         bool is_return = count;
+        fetch_ahead(request->stack, frame.stack_pointer, USUAL_FRAME_LINES);
         uint64_t inside = frame.program_counter - is_return;
         if (inside < mapping.start || inside >= mapping.end) {
             const struct unwind_mapping *found = find_mapping(request, inside);
