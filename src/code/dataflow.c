@@ -1,10 +1,25 @@
 #include "code/dataflow.h"
 
-enum { MOST_COPIES = 4, MOST_AFTER_TEST = 8 };
+#include "code/loops.h"
+
+enum { MOST_COPIES = 4, MOST_AFTER_TEST = 8, MOST_JUMPS = 4 };
+
+static uint32_t first_jump_to(const struct routine *routine, uint32_t target) {
+    for (uint32_t at = 0; target != ID_NONE && at < routine->instructions.count; at++)
+        if (routine_jump_target(routine, at) == target) return at;
+    return ID_NONE;
+}
 
 uint32_t dataflow_writer(const struct routine *routine, uint32_t at, uint64_t registers) {
-    while (at-- > 0)
-        if (routine->instructions.items[at].facts.writes & registers) return at;
+    uint32_t entry = ID_NONE;
+    for (int jumps = 0; at > 0 && at != ID_NONE && jumps <= MOST_JUMPS;) {
+        if (routine->instructions.items[at].is_target) entry = at;
+        if (!loops_goes_on(routine, --at)) {
+            at = first_jump_to(routine, entry);
+            entry = ID_NONE;
+            jumps++;
+        } else if (routine->instructions.items[at].facts.writes & registers) return at;
+    }
     return ID_NONE;
 }
 

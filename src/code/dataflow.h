@@ -4,7 +4,8 @@
 
 #include "code/routine.h"
 
-/* The nearest instruction before `at` that writes any of the registers, or ID_NONE. */
+/* The nearest instruction before `at` that writes any of the registers, or ID_NONE. Code that only
+ * a jump leads to comes after that jump, and not after whatever lies above it. */
 uint32_t dataflow_writer(const struct routine *routine, uint32_t at, uint64_t registers);
 /* Whether the registers have the same values each time that a loop comes to `at`. */
 bool dataflow_is_invariant(const struct routine *routine, uint32_t loop, uint32_t at,

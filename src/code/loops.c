@@ -31,7 +31,7 @@ static bool never_returns(const char *name) {
                                 name));
 }
 
-static bool goes_on(const struct routine *routine, uint32_t at) {
+bool loops_goes_on(const struct routine *routine, uint32_t at) {
     enum instruction_flow flow = routine->instructions.items[at].facts.flow;
     if (flow == FLOW_CALL) return !never_returns(routine_target_name(routine, at));
     return flow != FLOW_JUMP && flow != FLOW_RETURN && flow != FLOW_TRAP;
@@ -51,8 +51,8 @@ static void link_instructions(struct graph *graph) {
         is_reached |= instruction->is_target;
         bool is_filler = !is_reached && instruction->facts.flow == FLOW_PADDING;
         if (!is_reached && !is_filler) VECTOR_PUSH(&graph->unreached, at);
-        is_reached =
-            !is_filler && at + 1 < graph->hub && goes_on(routine, at) && !restarts(routine, at);
+        is_reached = !is_filler && at + 1 < graph->hub && loops_goes_on(routine, at) &&
+                     !restarts(routine, at);
         bool is_computed = instruction->facts.flow == FLOW_JUMP &&
                            instruction->facts.target_kind == TARGET_COMPUTED;
         graph->successors[at][0] = is_computed ? graph->hub : routine_jump_target(routine, at);

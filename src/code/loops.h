@@ -8,3 +8,6 @@
 
 /* Fills `loops`, and each instruction's `loop`. */
 void loops_find(struct routine *routine);
+
+/* Whether the next instruction can run straight after this one. */
+bool loops_goes_on(const struct routine *routine, uint32_t at);

@@ -25,6 +25,7 @@ ADVICE = {
     "flagging": ("contention", r"Threads spin for a lock"),
     "peeking": ("contention", r"Threads spin for a lock"),
     "staring": ("polling", r"reading the same memory"),
+    "napping": ("polling", r"A loop spends 100% of its time in select"),
     "mixing": ("tiny-callee", r"mix has only 2 instructions"),
     "filtering": ("indirect-call", r"function-pointer call.*mix \(2 instructions, 8 bytes\)"),
     "unoptimised": ("unoptimised", r"as -O0 does"),

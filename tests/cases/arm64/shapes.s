@@ -288,6 +288,34 @@ measure: bl     __strlen_asimd                  // measuring advised
         leave
 end measuring
 
+function select
+        svc     #0
+        ret                                     // napping: 100 nap, quiet_watching: 100 watch
+end select
+
+// The call's first argument is set before the branch, and not by the way out that lies between.
+function napping
+        enter
+1:      ldr     w1, [x19]
+        mov     w0, #0
+        cbz     w1, nap
+        mov     w0, #1
+        leave
+nap:    bl      select                          // napping advised
+        b       1b
+end napping
+
+function quiet_watching
+        enter
+1:      ldr     w1, [x19]
+        mov     w0, #4
+        cbz     w1, watch
+        mov     w0, #0
+        leave
+watch:  bl      select
+        b       1b
+end quiet_watching
+
         .bss
         .balign 8
 lock:   .zero   8
