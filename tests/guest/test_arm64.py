@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from arm64_guest import CLANG, GCC, SYSROOT, compile_arm64
+from arm64_guest import CLANG, CROSS_BUILD, GCC, SYSROOT, compile_arm64
 from region_support import INCLUDE, counts_of
 from support import CASES, FIXTURES, run, tool
+from test_device_setup import test_a_recorder_is_small_and_needs_no_library as check_recorder
 from test_memory import check_truth
 from test_stacks import check as check_callers
 
@@ -133,8 +134,10 @@ def test_no_instruction_has_a_wrong_caller(tmp_path):
     ids=["sqlite3", "python3"])
 @pytest.mark.parametrize("guest", ["fast"], indirect=True)
 def test_a_program_of_debians(dwell, command, function, user):
-    dwell.record(*command, user=user)
-    check_whole(dwell)
+    """The first run fetches files from the host, and the guest's clock leaps while it waits."""
+    for _ in range(2):
+        dwell.record(*command, user=user)
+    assert not check_whole(dwell)["lost_ns"]
     rows = dwell.report("--by", "function", "--limit", "0")["rows"]
     assert next(row for row in rows if row["name"] == function)["total_percent"] > 80
 
@@ -201,6 +204,10 @@ def test_doctor_names_the_sampler(guest, folder):
     assert "perf" in guest.run(["dwell", "doctor"], folder).stdout
     text = guest.run(["dwell", "doctor"], folder, user=True, status=None).stdout
     assert "ptrace" in text and "perf_event_paranoid" in text
+
+
+def test_the_static_recorder_is_small_and_needs_no_library():
+    check_recorder(CROSS_BUILD / "dwell-recorder-aarch64")
 
 
 def test_the_static_recorder_is_named_on_the_host(dwell, folder):

@@ -128,6 +128,18 @@ def test_attaching_does_not_start_a_sleep_again(dwell, folder):
     assert counts_of(dwell) == {"now": 1}
 
 
+WAITER = """#include <sys/epoll.h>
+int main(void) { return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, 20000) != 0; }"""
+
+
+def test_attaching_does_not_fail_a_wait(dwell, folder):
+    (folder / "waiter.c").write_text(WAITER)
+    script = f"""{build(folder, "waiter.c")} & waiter=$!; sleep 2
+                 {ATTACH.format(flags="--count exit")}; wait $waiter && wait"""
+    dwell.guest.run(["sh", "-c", script], folder)
+    assert counts_of(dwell) == {"exit": 1}
+
+
 def test_attaching_keeps_a_threads_vectors(dwell, folder):
     script = f"""{build(folder, "arm64/patched.c")} holds & holder=$!; sleep 0.2
                  {ATTACH.format(flags="--count lanes_lost")}; kill $holder
