@@ -189,6 +189,29 @@ static struct symbols_frame name_function(struct debug_names *names, Dwarf_Die *
     return symbols_frame_named(symbol, symbol_table_demangle(names->symbols, symbol));
 }
 
+/* Debian maps the build's folder to "." when it compiles, but not when it links. With LTO a
+ * function is then declared in a relative path, while its lines are in the same file under a full
+ * one. */
+static const char *spell_as_in_unit(struct debug_names *names, Dwarf_Die *code, const char *path) {
+    Dwarf_Die top;
+    Dwarf_Files *files;
+    size_t count, length = strlen(path);
+    if (!dwarf_diecu(code, &top, NULL, NULL) || dwarf_getsrcfiles(&top, &files, &count))
+        return path;
+    const char *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *other = debug_names_file(names, code->cu, i);
+        size_t start = strlen(other) - length;
+        if (other == path) return path;
+        if (*other != '/' || strlen(other) <= length || other[start - 1] != '/' ||
+            strcmp(other + start, path) != 0)
+            continue;
+        if (found && found != other) return path;
+        found = other;
+    }
+    return found ? found : path;
+}
+
 struct symbols_frame debug_names_function(struct debug_names *names, Dwarf_Die *entry) {
     Dwarf_Die origin = origin_of(*entry);
     uint32_t next = (uint32_t)names->functions.count;
@@ -198,6 +221,8 @@ struct symbols_frame debug_names_function(struct debug_names *names, Dwarf_Die *
     Dwarf_Attribute attribute;
     frame.function_file =
         debug_names_file_in(names, dwarf_attr_integrate(&origin, DW_AT_decl_file, &attribute));
+    if (origin.cu != entry->cu && *frame.function_file && *frame.function_file != '/')
+        frame.function_file = spell_as_in_unit(names, entry, frame.function_file);
     frame.function_line =
         debug_names_line_in(dwarf_attr_integrate(&origin, DW_AT_decl_line, &attribute));
     VECTOR_PUSH(&names->functions, frame);

@@ -49,6 +49,13 @@ def test_lines_and_inlined_calls(folder, cc):
     assert answers.sources == {str(file): file.stat().st_size for file in files}
 
 
+def test_a_file_has_one_path_when_only_the_compiler_maps_it(folder):
+    """As in Debian's builds with LTO. The linker does not get what is passed with -Wp."""
+    answers = build_probed(folder, f"gcc -O2 -g -flto -Wp,-fdebug-prefix-map={folder}=.").ask()
+    for name, file in [("first_unit", "first.c"), ("in_header", "probe.h")]:
+        assert identities(answers, name) == {(name, str(folder / "src" / file))}
+
+
 @pytest.mark.parametrize("cc", ["gcc -O2 -g", "gcc -O2 -g -flto", "clang -O2 -g"])
 def test_cxx_names(folder, cc):
     require("g++")
