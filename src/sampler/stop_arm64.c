@@ -143,9 +143,9 @@ static bool is_failed_by_stops(const struct thread_call *call) {
 }
 
 void stop_cpu_restart_call(struct stop *stop) {
-    if (!is_failed_by_stops(&stop->call) || stop->call.arguments[0] == STOP_LOST_ARGUMENT ||
-        handler_is_due(stop))
-        return;
+    if (!is_failed_by_stops(&stop->call) || handler_is_due(stop)) return;
+    stop->cut_a_call = stop->call.arguments[0] == STOP_LOST_ARGUMENT;
+    if (stop->cut_a_call) return;
     stop->registers.pc -= SYSTEM_CALL_BYTES;
     stop->registers.regs[ARM64_X0] = stop->call.arguments[0];
     write_registers(stop);

@@ -22,8 +22,8 @@ PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 MUSL = SYSROOT / "usr/lib/aarch64-linux-musl"
 CASE_NAMES = ["mixed", "lockstep", "parked", "short_waits", "undisturbed", "deep", "odd_frames",
               "fibers"]
-# A wait has to be looked at before it is over, and perf spaces its stops by what a deep walk costs.
-NEED_SPEED = [("short_waits", False), ("short_waits", True), ("deep", False)]
+# docs/arm64.md says why.
+NEED_SPEED = [("short_waits", False), ("short_waits", True), ("deep", False), ("lockstep", False)]
 BUILDS = {
     "gcc": f"{GCC} -O2 -g",
     "no-frame-pointers": f"{GCC} -O2 -g -fomit-frame-pointer",
@@ -155,6 +155,7 @@ def test_a_call_is_restarted_only_with_its_own_argument(dwell, folder, kind):
     counts = json.loads(dwell.record(program, kind, flags=["-F", "1000"], user=True).stdout)
     assert counts["wrong"] == 0
     assert (counts["interrupted"] == 0) == (kind == "threaded")
+    assert ("EINTR" in dwell.run("info").stdout) == (kind != "threaded")
 
 
 @pytest.mark.parametrize("arguments", [[], ["altstack"]], ids=["own", "other"])
