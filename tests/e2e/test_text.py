@@ -98,6 +98,13 @@ def test_the_trunk_of_a_large_program_folds_although_start_up_breaks_it(dwell, f
     assert rows[1].endswith("layer4, from layer1") and rows[2].endswith("layer5")
 
 
+def test_a_short_bar_is_not_drawn_as_its_least_state(dwell, folder):
+    write_sketch(folder, "1000x1 user main@app.c:1\n47x1 user main@app.c:2\n"
+                         "8x1 system main@app.c:2\n45 sleep main@app.c:2")
+    short = next(row for row in body_of(dwell).splitlines() if "app.c:2" in row)
+    assert [glyph for glyph in short if glyph in "█▓░"] == ["█"]
+
+
 def test_a_program_with_no_code_of_its_own_still_gets_a_table(dwell, folder):
     write_sketch(folder, f"{LIBC}image /usr/bin/tool exports\n9 user tool!0x10 libc.so.6!qsort\n"
                          "9 user tool!0x10")

@@ -118,6 +118,22 @@ const char *shade_glyph(const struct page *page, enum shade shade) {
     return page_glyph(page, unicode[shade], ascii[shade]);
 }
 
+/* Each column goes to the shade that is owed most. Rounding the edges instead would give a whole
+ * column to a sliver of time that happens to lie across its middle. */
+static void share_columns(const struct tally *tally, size_t length, size_t columns[SHADE_COUNT]) {
+    double owed[SHADE_COUNT];
+    for (int shade = 0; shade < SHADE_COUNT; shade++)
+        owed[shade] =
+            percent_of(shade_time_ns(tally, shade), tally->total_ns) / 100 * (double)length;
+    while (length--) {
+        int most = 0;
+        for (int shade = 1; shade < SHADE_COUNT; shade++)
+            if (owed[shade] > owed[most]) most = shade;
+        owed[most]--;
+        columns[most]++;
+    }
+}
+
 size_t bar_append(const struct page *page, struct buffer *line, const struct tally *tally,
                   uint64_t full_ns, size_t width) {
     double exact = percent_of(MIN(tally->total_ns, full_ns), full_ns) / 100 * (double)width;
@@ -132,12 +148,11 @@ size_t bar_append(const struct page *page, struct buffer *line, const struct tal
             page_append(page, line, STYLE_PLAIN, shade_glyph(page, SHADE_RUNNING));
         return drawn;
     }
-    uint64_t so_far_ns = 0;
+    size_t columns[SHADE_COUNT] = {0};
+    share_columns(tally, length, columns);
     for (int shade = 0; shade < SHADE_COUNT; shade++) {
         CLEANUP(buffer_free) struct buffer run = {0};
-        so_far_ns += shade_time_ns(tally, shade);
-        size_t end = (size_t)lround(percent_of(so_far_ns, tally->total_ns) / 100 * (double)length);
-        for (; drawn < MIN(end, length); drawn++)
+        for (size_t end = drawn + columns[shade]; drawn < end; drawn++)
             buffer_printf(&run, "%s", shade_glyph(page, shade));
         page_append(page, line, shade_style(shade), buffer_string(&run));
     }
