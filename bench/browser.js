@@ -6,27 +6,31 @@ const RANGES = [0.05, 0.08, 0.11, 0.14, 0.17];
 const RANGE_LENGTH = 0.8;
 const LIVE_MS = 5000;
 
-/** In the page: notes when the hot lines have next changed, and that frame has been drawn. */
+/** In the page: notes when the hot lines and their source are next made anew and drawn. */
 function watchRows() {
-  const read = () =>
-    document.querySelector('[aria-label="Hot lines"] .list-body')?.textContent ?? "";
-  const old = read();
+  const listOf = (label) => document.querySelector(`[aria-label="${label}"] .list-body`);
+  const readRows = () => listOf("Hot lines")?.textContent ?? "";
+  const oldRows = readRows();
+  const whenDrawn = (label) =>
+    new Promise((resolve) => {
+      // Looking in every frame would make the browser produce frames that a user's does not.
+      const observer = new MutationObserver((changes) => {
+        const isRemade = changes.some((each) => each.target === listOf(label));
+        if (!isRemade || readRows() === oldRows) return;
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
+      });
+      observer.observe(document, { childList: true, subtree: true });
+    });
   addEventListener("pointerup", (event) => (window.releasedAt = event.timeStamp), {
     once: true,
     capture: true,
   });
-  window.rowsDrawn = new Promise((resolve) => {
-    // Looking in every frame would make the browser produce frames that a user's does not.
-    const observer = new MutationObserver(() => {
-      if (read() === old) return;
-      observer.disconnect();
-      requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
-    });
-    observer.observe(document, { childList: true, subtree: true });
-  });
+  window.rowsDrawn = whenDrawn("Hot lines");
+  window.sourceDrawn = whenDrawn("Source text");
 }
 
-/** From letting go of the pointer to the new rows. */
+/** From letting go of the pointer to the new rows, and to the new figures in their source. */
 async function dragMilliseconds(page, start) {
   const { x, y, width } = await page.locator(".lane canvas").first().boundingBox();
   await page.mouse.move(x + width * start, y + 5);
@@ -34,9 +38,10 @@ async function dragMilliseconds(page, start) {
   await page.mouse.move(x + width * (start + RANGE_LENGTH), y + 5);
   await page.evaluate(watchRows);
   await page.mouse.up();
-  const milliseconds = await page.evaluate(
-    async () => (await window.rowsDrawn) - window.releasedAt,
-  );
+  const milliseconds = await page.evaluate(async () => ({
+    rows: (await window.rowsDrawn) - window.releasedAt,
+    source: (await window.sourceDrawn) - window.releasedAt,
+  }));
   await settle(page);
   return milliseconds;
 }

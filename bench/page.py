@@ -19,6 +19,7 @@ TIMEOUT_SECONDS = 300
 FIRST_PAINT = Figure("From starting view to the hot lines on screen", " s", 2, at_most=2)
 WHOLE_SCREEN = Figure("And to the timeline, source and advice too", " s", 2)
 NEW_RANGE = Figure("From dragging a range of 80% to its rows on screen", " ms", 0, at_most=200)
+NEW_SOURCE = Figure("And to the source beside them", " ms", 0)
 MEMORY = Figure("The page's heap, after every tab", " MB")
 GROWTH = Figure("Against the same with a tenth of the samples", " times", 2, at_most=1.25)
 BEHIND = Figure("The most that the page is behind a live recording", " s", 2, at_most=1)
@@ -58,7 +59,9 @@ def measure_round(table: Table, workload: Workload) -> None:
     large, small = run_browser("view", LARGE_PROFILE), run_browser("view", SMALL_PROFILE)
     table.add(workload.name, FIRST_PAINT, large["first_rows_s"])
     table.add(workload.name, WHOLE_SCREEN, large["whole_screen_s"])
-    table.add(workload.name, NEW_RANGE, statistics.median(large["ranges_ms"]))
+    for figure, part in [(NEW_RANGE, "rows"), (NEW_SOURCE, "source")]:
+        table.add(workload.name, figure,
+                  statistics.median(each[part] for each in large["ranges_ms"]))
     table.add(workload.name, MEMORY, large["heap_mb"])
     table.add(workload.name, GROWTH, large["heap_mb"] / small["heap_mb"])
     live = run_browser("record", sys.executable, "-c", LIVE_PROGRAM)
