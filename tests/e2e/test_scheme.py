@@ -91,10 +91,11 @@ def check_tiny(dwell, program):
     assert whole_share(dwell) >= 0.9
     seen = set()
     for stack in scheme_stacks(dwell):
-        if stack[0] == "[incomplete]":
+        # Before it runs anything, ___setup calls each host to ask for its labels.
+        if stack[0] == "[incomplete]" or "___run" not in stack:
             continue
         own = [name for name in stack if name in TINY_PROCEDURES]
-        assert not own or own[0] == "tiny#", stack
+        assert not own or own[0] == "tiny#", ";".join(stack)
         assert own.count("fib") <= 3, stack
         for caller, callee in zip(own, own[1:]):
             assert callee in TINY_CALLS.get(caller, ()), stack
