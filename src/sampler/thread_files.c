@@ -1,6 +1,7 @@
 #include "sampler/thread_files.h"
 
 #include "base/memory.h"
+#include "sampler/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,6 +61,12 @@ int thread_files_read_call(struct thread_files *files, struct thread_call *call)
     *call = (struct thread_call){.running = line[0] == 'r'};
     if (call->running) return 0;
     call->number = strtol(next, &next, 10);
+    /* A thread that is let go after a stop looks as if it waited for a page, until the CPU that it
+     * is woken on has noticed. A virtual one can take milliseconds. */
+    struct proc_stat stat;
+    call->running =
+        call->number < 0 && proc_read_stat(files->pid, files->tid, &stat) && stat.state == 'R';
+    if (call->running) return 0;
     for (int i = 0; call->number >= 0 && i < THREAD_SYSTEM_CALL_ARGUMENTS; i++)
         call->arguments[i] = strtoull(next, &next, 16);
     call->stack_pointer = strtoull(next, &next, 16);
