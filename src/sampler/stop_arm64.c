@@ -7,7 +7,6 @@
 
 #ifdef __aarch64__
 
-#include "decode/arm64.h"
 #include "sampler/proc.h"
 #include "sampler/system_calls.h"
 
@@ -35,6 +34,14 @@ static bool may_be_leaving_handler(const struct stop *stop) {
            !memcmp(record, &stop->registers.regs[ARM64_FP], sizeof record);
 }
 
+/* How many instructions ahead a word may jump, or 0. */
+static int32_t branch_distance(uint32_t word) {
+    if ((word & 0xfc000000) == 0x14000000) return (int32_t)(word << 6) >> 6;   /* b */
+    if ((word & 0x7e000000) == 0x36000000) return (int32_t)(word << 13) >> 18; /* tbz, tbnz */
+    bool is_conditional = (word & 0x7e000000) == 0x34000000 || word >> 24 == 0x54;
+    return is_conditional ? (int32_t)(word << 8) >> 13 : 0;
+}
+
 /* Whether a branch of the wrapper leads past the instruction at `address` to the thread's call. */
 static bool may_be_skipped(const struct stop *stop, uint64_t address) {
     uint32_t words[2 * NEARBY_WORDS];
@@ -42,11 +49,8 @@ static bool may_be_skipped(const struct stop *stop, uint64_t address) {
     ssize_t size = proc_read_memory(stop->tid, at, words, sizeof words);
     if (size <= (ssize_t)sizeof words / 2) return true;
     for (size_t i = 0; i < (size_t)size / sizeof *words; i++, at += sizeof *words) {
-        struct instruction branch;
-        arm64_instruction_decode(words[i], at, &branch);
-        if (branch.target_kind == TARGET_DIRECT && branch.target > address &&
-            branch.target < stop->registers.pc)
-            return true;
+        uint64_t target = at + (uint64_t)branch_distance(words[i]) * sizeof *words;
+        if (target != at && target > address && target < stop->registers.pc) return true;
     }
     return false;
 }
