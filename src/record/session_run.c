@@ -175,6 +175,15 @@ static void steer(void *session, bool paused) {
     session_set_paused(session, paused);
 }
 
+/* The rings are not read during a settlement, and at a high frequency they fill in milliseconds. So
+ * there it comes sooner, and has less to do. */
+static uint64_t flush_interval_ns(const struct session *session) {
+    enum { PERIODS = 1000 };
+    if (!session->sampler->exact_activity) return FLUSH_INTERVAL_NS;
+    return MIN(FLUSH_INTERVAL_NS,
+               MAX(PERIODS * SECOND_NS / session->frequency_hz, FLUSH_INTERVAL_NS / 4));
+}
+
 static struct error *sample(struct session *session) {
     struct sampler *sampler = session->sampler;
     struct supervisor *supervisor = &session->supervisor;
@@ -205,7 +214,7 @@ static struct error *sample(struct session *session) {
             TRY(exchange_names(session));
             named_ns = session->now_ns;
         }
-        bool is_flushing = session->now_ns - flushed_ns >= FLUSH_INTERVAL_NS;
+        bool is_flushing = session->now_ns - flushed_ns >= flush_interval_ns(session);
         usage_poll(&session->usage, session->now_ns - session->started_ns, is_flushing);
         if (!is_flushing) continue;
         flushed_ns = session->now_ns;
