@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 enum { MAX_BUSY = 16, LOCAL_BYTES = 200, GAP_STEPS = 5000 };
-static const double warming_seconds = 0.7;
+/* The recorder has done with a new thread two settlements after it parks. */
+static const double warming_seconds = 0.7, crowded_warming_seconds = 1.3;
 static const double shortest_gap_seconds = 1e-6, longest_short_gap_seconds = 500e-6;
 
 struct spinner {
@@ -77,7 +78,7 @@ int main(int count, char **words) {
     for (int i = atoi(words[4]); i > 0; i--)
         if (pthread_create(&(pthread_t){0}, NULL, park, NULL)) return 1;
     /* The recorder gets over the start, and sees the code for the first time. */
-    warming.seconds = warming_seconds;
+    warming.seconds = atoi(words[4]) ? crowded_warming_seconds : warming_seconds;
     spin(&warming);
     double parent_seconds = read_seconds(parent_clock), gaps = 0, short_gaps = 0;
     for (int i = 1; i < busy_count; i++)
