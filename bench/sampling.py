@@ -1,4 +1,5 @@
 """What sampling costs the program and the recorder, beside perf and gperftools."""
+import contextlib
 import ctypes.util
 import os
 import subprocess
@@ -23,7 +24,6 @@ CASES = {name: (Path(__file__).resolve().parents[1] / "tests/cases" / name).read
          for name in ("ping_pong.c", "truth.h")}
 
 STALL = Figure("stall for each sample; perf's has no stack", " us")
-USUAL_GAP = Figure("the median gap", " us")
 STALL_RATIOS = {SHALLOW_BYTES: Figure("stall, times perf's", digits=2, at_most=1.3),
                 DEEP_BYTES: Figure("stall, times perf's", digits=2, at_most=2.5)}
 PEER_STALL = Figure("gperftools: stall for each sample", " us")
@@ -56,7 +56,6 @@ class Spin:
     seconds: float
     gap_seconds: float
     short_gap_seconds: float
-    median_gap_seconds: float
     parent_cpu_seconds: float
 
     def stalled_share(self) -> float:
@@ -84,22 +83,37 @@ def with_peers(this: Round) -> list[str]:
     return this.order("alone", "dwell", "perf")
 
 
+def spin_together(workload: Workload, names: list[str]) -> dict[str, Spin]:
+    """The host's own interruptions are as long as samples, and change from second to second. Taking
+    turns on one core, all get the same. The recorders are free to use another."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *workload.command]
+    with contextlib.ExitStack() as stack:
+        processes = {name: stack.enter_context(subprocess.Popen(
+            [*PREFIXES[name], *pinned], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
+            for name in names}
+        outputs = {name: process.communicate()[0] for name, process in processes.items()}
+    for process in processes.values():
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+    return {name: Spin(*map(float, output.split())) for name, output in outputs.items()}
+
+
 def measure_stall(this: Round, workload: Workload) -> None:
-    spins = {name: Spin(*printed_under(workload, PREFIXES[name])) for name in with_peers(this)}
+    spins = spin_together(workload, this.order("alone", "dwell", "perf"))
 
     def stall_us(name: str) -> float:
         return 1e6 * (spins[name].stalled_share() - spins["alone"].stalled_share()) / FREQUENCY_HZ
 
     this.compare(workload, STALL, stall_us)
-    this.compare(workload, USUAL_GAP, lambda name: 1e6 * spins[name].median_gap_seconds)
     if this.with_perf:
         this.table.add(workload.name, STALL_RATIOS[int(workload.command[2])],
                        stall_us("dwell") / stall_us("perf"))
-    if "gperftools" in spins:
+    if "gperftools" in with_peers(this):
         # It unwinds in the thread, and that can take too long to count as a short gap.
-        lost_seconds = spins["gperftools"].gap_seconds - spins["alone"].gap_seconds
+        alone, peer = (Spin(*printed_under(workload, PREFIXES[name]))
+                       for name in ("alone", "gperftools"))
         this.table.add(workload.name, PEER_STALL,
-                       1e6 * lost_seconds / spins["alone"].seconds / FREQUENCY_HZ)
+                       1e6 * (peer.gap_seconds - alone.gap_seconds) / alone.seconds / FREQUENCY_HZ)
 
 
 def measure_slowdown(this: Round, workload: Workload) -> None:
@@ -163,8 +177,8 @@ def measure_start(this: Round, workload: Workload) -> None:
 
 def plan(scale: float) -> Plan:
     return {
-        "sample": (measure_stall, [spinner("8KB", scale, SHALLOW_BYTES),
-                                   spinner("64KB", scale, DEEP_BYTES)]),
+        "sample": (measure_stall, [spinner("8KB", 3 * scale, SHALLOW_BYTES),
+                                   spinner("64KB", 3 * scale, DEEP_BYTES)]),
         "slowdown": (measure_slowdown, timed_workloads(scale / 2)[:1]),
         "recorder": (measure_recorder, [spinner("spin", 4 * scale, SHALLOW_BYTES)]),
         "switches": (measure_switches, [Workload("ping_pong", ["./ping_pong"], CASES)]),

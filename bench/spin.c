@@ -1,7 +1,7 @@
 /* spin SECONDS STACK_BYTES BUSY PARKED: BUSY threads spin on the clock, each under STACK_BYTES of
  * frames, and add up the gaps in it. PARKED threads wait meanwhile. For the time of the spinning
  * alone, it prints a line of: its seconds, the seconds of a busy thread's gaps, those of them that
- * were in short gaps, the median short gap, and the CPU seconds of the parent, which is the
+ * were in short gaps, and the CPU seconds of the parent, which is the
  * recorder if there is one.
  *
  * A sample makes a short gap. A long one is another program's turn on the CPU. */
@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_BUSY = 16, LOCAL_BYTES = 200, GAP_STEPS = 5000 };
+enum { MAX_BUSY = 16, LOCAL_BYTES = 200 };
 /* The recorder has done with a new thread two settlements after it parks. */
 static const double warming_seconds = 0.7, crowded_warming_seconds = 1.3;
 static const double shortest_gap_seconds = 1e-6, longest_short_gap_seconds = 500e-6;
@@ -20,7 +20,6 @@ struct spinner {
     pthread_t thread;
     double seconds, gap_seconds, short_gap_seconds;
     long stack_bytes;
-    unsigned gap_counts[GAP_STEPS];
 };
 
 static double read_seconds(clockid_t clock) {
@@ -38,9 +37,7 @@ __attribute__((noinline)) static int descend(struct spinner *spinner, const char
         last = now;
         if (gap < shortest_gap_seconds) continue;
         spinner->gap_seconds += gap;
-        if (gap >= longest_short_gap_seconds) continue;
-        spinner->short_gap_seconds += gap;
-        spinner->gap_counts[(int)(gap / longest_short_gap_seconds * GAP_STEPS)]++;
+        if (gap < longest_short_gap_seconds) spinner->short_gap_seconds += gap;
     }
     return 0;
 }
@@ -48,14 +45,6 @@ __attribute__((noinline)) static int descend(struct spinner *spinner, const char
 static void *spin(void *spinner) {
     descend(spinner, __builtin_frame_address(0));
     return NULL;
-}
-
-static double median_gap_seconds(const struct spinner *spinner) {
-    unsigned count = 0, below = 0;
-    int step = 0;
-    for (int i = 0; i < GAP_STEPS; i++) count += spinner->gap_counts[i];
-    while ((below += spinner->gap_counts[step]) < count / 2) step++;
-    return step * longest_short_gap_seconds / GAP_STEPS;
 }
 
 static void *park(void *unused) {
@@ -89,7 +78,6 @@ int main(int count, char **words) {
         gaps += spinners[i].gap_seconds / busy_count;
         short_gaps += spinners[i].short_gap_seconds / busy_count;
     }
-    printf("%f %f %f %.7f %f\n", seconds, gaps, short_gaps, median_gap_seconds(spinners),
-           read_seconds(parent_clock) - parent_seconds);
+    printf("%f %f %f %f\n", seconds, gaps, short_gaps, read_seconds(parent_clock) - parent_seconds);
     return 0;
 }
