@@ -1,8 +1,7 @@
 /* spin SECONDS STACK_BYTES BUSY PARKED: BUSY threads spin on the clock, each under STACK_BYTES of
  * frames, and add up the gaps in it. PARKED threads wait meanwhile. For the time of the spinning
  * alone, it prints a line of: its seconds, the seconds of a busy thread's gaps, those of them that
- * were in short gaps, and the CPU seconds of the parent, which is the
- * recorder if there is one.
+ * were in short gaps, and the CPU seconds of the parent, which is the recorder if there is one.
  *
  * A sample makes a short gap. A long one is another program's turn on the CPU. */
 #include <pthread.h>

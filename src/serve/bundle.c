@@ -6,6 +6,7 @@
 #include "base/vector.h"
 #include "serve/assets.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #define IMPORT "\nimport {"
@@ -68,7 +69,6 @@ char *bundle_script(const char *entry) {
 char *bundle_styles(void) {
     struct buffer text = {0};
     for (const struct asset *asset = assets; asset->name; asset++)
-        if (!strcmp(strrchr(asset->name, '.'), ".css"))
-            put(&text, asset->bytes, asset->bytes + asset->size);
+        if (!fnmatch("*.css", asset->name, 0)) put(&text, asset->bytes, asset->bytes + asset->size);
     return buffer_take_string(&text);
 }
