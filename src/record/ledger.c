@@ -145,7 +145,13 @@ void ledger_tick(struct ledger *ledger, uint64_t time_ns, uint64_t late_ns, enum
                  uint32_t stack, uint8_t flags) {
     if (ledger->book->paused) return;
     ledger->book->observation_count += !(flags & STORE_SAMPLE_DERIVED);
-    if (ledger->activity == ACTIVITY_RUNNING) account(ledger, time_ns, false);
+    if (ledger->activity == ACTIVITY_RUNNING) {
+        /* Only up to the tick, since those after it may come as late. */
+        uint64_t ahead_ns = MIN(late_ns, time_ns - MIN(ledger->accounted_ns, time_ns));
+        late_ns -= ahead_ns;
+        time_ns -= ahead_ns;
+        account(ledger, time_ns, false);
+    }
     late_ns = MIN(late_ns, ledger->running_ns - ledger->settled_running_ns);
     struct ledger_entry tick = {.time_ns = time_ns - MIN(late_ns, time_ns),
                                 .region = ledger->region,
@@ -199,13 +205,20 @@ void ledger_run_delay(struct ledger *ledger, uint64_t total_ns) {
     ledger->run_delay_ns = total_ns;
 }
 
+/* The ticks for the running time since its last one may be still to come. */
+static bool awaits_ticks(const struct ledger *ledger, uint64_t time_ns) {
+    return ledger->activity == ACTIVITY_RUNNING && ledger->book->exact_activity &&
+           time_ns < ledger->accounted_ns + 2 * EVENT_LONGEST_STALL_NS;
+}
+
 void ledger_settle(struct ledger *ledger, uint64_t time_ns, bool wholly) {
     wholly |= ledger->book->paused;
     ledger->settled_ns = time_ns;
     uint64_t age_ns = MAX(time_ns, ledger->began_ns) - ledger->began_ns;
     bool blocked = ledger->activity == ACTIVITY_BLOCKED;
     bool young = age_ns < (ledger->look.stack == ID_NONE ? UNSEEN_WAIT_AGE_NS : SEEN_WAIT_AGE_NS);
-    if (wholly || !blocked || !young) account(ledger, time_ns, false);
+    if (wholly || !(blocked ? young : awaits_ticks(ledger, time_ns)))
+        account(ledger, time_ns, false);
     ledger_write(ledger, !wholly && (!blocked || age_ns < 2 * SEEN_WAIT_AGE_NS));
 }
 

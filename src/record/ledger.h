@@ -106,7 +106,7 @@ void ledger_look(struct ledger *ledger, enum store_wait wait, uint32_t stack);
 void ledger_run_delay(struct ledger *ledger, uint64_t total_ns);
 
 /* Writes samples up to `time_ns`. Unless `wholly`, a wait that has only just begun is kept for next
- * time. */
+ * time, and so is running time whose ticks may yet come. */
 void ledger_settle(struct ledger *ledger, uint64_t time_ns, bool wholly);
 /* Writes all that is left, and frees the ledger. */
 void ledger_close(struct ledger *ledger, uint64_t time_ns);

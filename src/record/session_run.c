@@ -187,7 +187,7 @@ static uint64_t flush_interval_ns(const struct session *session) {
 static struct error *sample(struct session *session) {
     struct sampler *sampler = session->sampler;
     struct supervisor *supervisor = &session->supervisor;
-    uint64_t flushed_ns = session->now_ns, named_ns = 0;
+    uint64_t flushed_ns = session->now_ns, named_ns = 0, interval_ns = flush_interval_ns(session);
     if (session->runs_begun == 1) TRY(store_writer_flush(session->writer));
     while (!is_over(session)) {
         bool signalled;
@@ -214,11 +214,11 @@ static struct error *sample(struct session *session) {
             TRY(exchange_names(session));
             named_ns = session->now_ns;
         }
-        bool is_flushing = session->now_ns - flushed_ns >= flush_interval_ns(session);
+        bool is_flushing = session->now_ns - flushed_ns >= interval_ns;
         usage_poll(&session->usage, session->now_ns - session->started_ns, is_flushing);
         if (!is_flushing) continue;
         flushed_ns = session->now_ns;
-        sampler->settle(sampler);
+        sampler->settle(sampler, false);
         recorder_settle(session->recorder, session->now_ns, false);
         session_heap_settle(session);
         TRY(store_writer_flush(session->writer));
@@ -228,7 +228,7 @@ static struct error *sample(struct session *session) {
 
 struct error *session_complete_run(struct session *session) {
     struct error *error = sample(session);
-    session->sampler->settle(session->sampler);
+    session->sampler->settle(session->sampler, true);
     session->sampler->close(session->sampler);
     session->sampler = NULL;
     session->sampled_ns = session_sampled_ns(session);

@@ -59,7 +59,7 @@ static void answer(struct session *session, const struct control_peer *peer, pid
 }
 
 static void settle_wholly(struct session *session) {
-    if (session->sampler) session->sampler->settle(session->sampler);
+    if (session->sampler) session->sampler->settle(session->sampler, true);
     recorder_settle(session->recorder, session->now_ns, true);
 }
 

@@ -2,10 +2,15 @@
  * valid only while the sink handles them. A thread's first event is its start. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/cpu.h"
 #include "base/stack_view.h"
 
 #include <sys/types.h>
+
+/* A sampler with exact times keeps missing ticks back this long, in case the CPU turns out to have
+ * stood still. This also bounds what such a stall can take from a system call just before it. */
+#define EVENT_LONGEST_STALL_NS (100 * MILLISECOND_NS)
 
 enum event_kind {
     EVENT_START, /* Of a thread, and of its process if that is new. */

@@ -17,8 +17,8 @@ enum perf_ring_kind {
     PERF_RING_TASKS,
     PERF_RING_SWITCHES,
     PERF_RING_SAMPLES,
-    PERF_RING_COUNTS,
-    /* Not mapped unless there are counters. */ PERF_RING_COUNT,
+    PERF_RING_COUNTS, /* Not mapped unless there are counters. */
+    PERF_RING_COUNT,
     /* Its records are never read. They only wake the recorder. */
     PERF_RING_BELL = PERF_RING_COUNT,
 };

@@ -43,6 +43,7 @@ struct pair {
     bool armed, is_scout;
     bool entered;      /* A call has begun since it was armed, so it can prove nothing. */
     uint64_t claim_ns; /* If it does prove something. */
+    uint64_t added_ns, added_at_ns; /* The last part of the claim, and the moment that it probes. */
 };
 
 struct perf_probe {
@@ -92,6 +93,16 @@ static struct known_call *find_known(struct perf_probe *probe, uint64_t address)
     return NULL;
 }
 
+void perf_probe_note_wait(struct perf_thread *thread, uint64_t from_ns, uint64_t until_ns) {
+    for (int i = 0; i < PAIR_COUNT; i++) {
+        struct pair *pair = &thread->probe->pairs[i];
+        if (pair->added_at_ns < from_ns || pair->added_at_ns >= until_ns) continue;
+        struct known_call *call = find_known(thread->probe, pair->address);
+        if (call) call->probed_ns -= pair->added_ns;
+        pair->claim_ns -= pair->added_ns;
+    }
+}
+
 static struct known_call *learn(struct perf_thread *thread, uint64_t address) {
     struct perf_probe *probe = thread->probe;
     struct known_call *call = find_known(probe, address);
@@ -131,7 +142,9 @@ static bool arm(struct perf_sampler *perf, struct perf_thread *thread, struct pa
         return false;
     struct known_call *call = find_known(thread->probe, address);
     if (!call) return true;
-    pair->claim_ns += MIN(thread->running_ns - call->probed_ns, MAX_CLAIM_NS);
+    pair->added_ns = MIN(thread->running_ns - call->probed_ns, MAX_CLAIM_NS);
+    pair->added_at_ns = clock_now_ns();
+    pair->claim_ns += pair->added_ns;
     call->probed_ns = thread->running_ns;
     call->score *= 0.98;
     return true;

@@ -243,6 +243,5 @@ void perf_drain(struct perf_sampler *perf) {
         open_gap_if_reached(perf, i);
     }
     move_to(perf, present_ns);
-    for (size_t cpu = 0; cpu < perf->events.cpus.count; cpu++)
-        if (perf->cpus[cpu].running) perf_thread_advance(perf, perf->cpus[cpu].running);
+    perf_timers_advance_all(perf, false);
 }

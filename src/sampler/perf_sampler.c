@@ -111,6 +111,7 @@ static uint64_t perf_pause(struct sampler *sampler) {
     struct perf_sampler *perf = perf_of(sampler);
     if (perf->needs_survey) survey_threads(perf);
     perf_drain(perf);
+    perf_timers_advance_all(perf, true);
     return perf->now_ns;
 }
 
@@ -144,8 +145,9 @@ static void ask_for_lost_counts(struct perf_sampler *perf) {
     perf->counts_overflowed = false;
 }
 
-static void perf_settle(struct sampler *sampler) {
+static void perf_settle(struct sampler *sampler, bool wholly) {
     struct perf_sampler *perf = perf_of(sampler);
+    if (wholly) perf_timers_advance_all(perf, true);
     perf->have_run.count = 0;
     VECTOR_FOR_EACH (each, &perf->threads) {
         struct perf_thread *thread = *each;

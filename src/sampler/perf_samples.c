@@ -74,7 +74,6 @@ static bool move(struct stack_view *view, uint64_t address, size_t size) {
 }
 
 static enum trust confirm(struct event_stack *stack, const struct stack_walk *walk) {
-
     const struct sample *sample = CONTAINER_OF(stack, struct sample, stack);
     if (walk->complete && sample->copy.size)
         perf_deep_note_depth(sample->perf, sample->thread,
@@ -152,7 +151,7 @@ static uint64_t system_call_just_left(const struct sample *sample, bool in_kerne
 static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
     struct perf_sampler *perf = sample->perf;
     struct perf_thread *thread = sample->thread;
-    tick_model_observe(&thread->ticks[thread->cpu][timer], perf->events.periods_ns[timer]);
+    uint64_t late_ns = perf_timers_observe(perf, thread, timer);
     if (sample->copy.start && !perf->events.per_cpu)
         prepare_stack(perf, thread, sample->copy.start);
     uint64_t call = system_call_just_left(sample, in_kernel);
@@ -161,7 +160,7 @@ static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
     struct event event = perf_event_of(perf, thread, EVENT_TICK);
     event.tick.kind = in_kernel ? TICK_SYSTEM : TICK_USER;
     event.tick.stack = &sample->stack;
-    event.tick.late_ns = 0;
+    event.tick.late_ns = late_ns;
     event.tick.was_waiting = false;
     if (perf_deep_keeps_tick(perf, thread, event.tick.kind)) event_send(perf->sink, event);
 }
@@ -200,7 +199,7 @@ void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *
     /* A context switch is counted next to its own record. */
     if (thread->cpu != cpu && !is_count)
         perf_thread_set_activity(perf, thread, ACTIVITY_RUNNING, cpu);
-    perf_thread_advance(perf, thread);
+    if (source >= PERF_TIMER_COUNT && !is_count) perf_timers_advance(perf, thread);
     struct sample sample = {.stack = {.view = &sample.view, .confirm = confirm},
                             .perf = perf,
                             .thread = thread,

@@ -37,6 +37,7 @@ struct perf_thread {
     enum wait_reason last_reason;
     uint64_t since_ns;     /* When the activity began. */
     uint64_t accounted_ns; /* While running: how far its timers have been advanced. */
+    uint64_t heard_ns;     /* While running: the time of its last record. */
     uint32_t cpu;          /* While running: an index, or ID_NONE if not known. */
     uint32_t last_cpu;     /* Where it last ran, or 0. */
     uint32_t unseen_index; /* Its place among the unseen, or ID_NONE. */
@@ -147,9 +148,18 @@ void perf_thread_end_at(struct perf_sampler *perf, struct perf_thread *thread, u
 void perf_thread_free(struct perf_thread *thread);
 void perf_thread_set_activity(struct perf_sampler *perf, struct perf_thread *thread,
                               enum activity activity, uint32_t cpu);
-/* Brings a running thread's timers up to the present, and sends the ticks that are missing. */
-void perf_thread_advance(struct perf_sampler *perf, struct perf_thread *thread);
 void perf_thread_mark_seen(struct perf_sampler *perf, struct perf_thread *thread);
+
+/* perf_timers.c: the ticks of running threads that did not come when they were due. */
+/* Called at a record of the thread. Brings its timers up to the present, and sends those ticks. */
+void perf_timers_advance(struct perf_sampler *perf, struct perf_thread *thread);
+/* The same for a sample of `timer`, which is next in its ring. Returns how long ago the tick was
+ * due if the CPU has stood still since, or else 0. */
+uint64_t perf_timers_observe(struct perf_sampler *perf, struct perf_thread *thread, uint32_t timer);
+/* For threads with no record. Unless `wholly`, ticks that may only be held up are kept back. */
+void perf_timers_advance_all(struct perf_sampler *perf, bool wholly);
+/* At the thread's end, when no tick can come late any more. */
+void perf_timers_finish(struct perf_sampler *perf, struct perf_thread *thread);
 
 /* perf_attach.c: watches a running process and its descendants. */
 MUST_CHECK struct error *perf_attach(struct perf_sampler *perf, pid_t pid);
@@ -174,6 +184,9 @@ void perf_look(struct perf_sampler *perf);
 void perf_probe_count_tick(struct perf_sampler *perf, struct perf_thread *thread, double in_kernel);
 void perf_probe_note_call(struct perf_thread *thread, uint64_t return_address);
 void perf_probe_note_cpu(struct perf_thread *thread);
+/* A probe that was set so late as to fall in this wait says nothing of the running time. It leaves
+ * its claim to the next. */
+void perf_probe_note_wait(struct perf_thread *thread, uint64_t from_ns, uint64_t until_ns);
 uint64_t perf_probe_pace_ns(const struct perf_sampler *perf, const struct perf_thread *thread);
 /* For a thread whose reads and writes matter, however little time they take. */
 void perf_probe_request(struct perf_sampler *perf, struct perf_thread *thread);

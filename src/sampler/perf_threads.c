@@ -19,54 +19,23 @@ void perf_thread_mark_seen(struct perf_sampler *perf, struct perf_thread *thread
     thread->unseen_index = ID_NONE;
 }
 
-static void send_missing_ticks(struct perf_sampler *perf, struct perf_thread *thread, bool ending) {
-    for (int timer = 0; timer < PERF_TIMER_COUNT; timer++) {
-        uint64_t period_ns = perf->events.periods_ns[timer], late_ns;
-        while (tick_model_take_missing(&thread->ticks[thread->cpu][timer], period_ns,
-                                       ending ? 0 : period_ns / 2, &late_ns)) {
-            bool lost = perf->now_ns - late_ns < perf->cpus[thread->cpu].losing_until_ns;
-            /* Where the kernel's ticks are delivered too, a missing one is only a timer's drift. */
-            if (!lost && perf->events.samples_kernel) continue;
-            perf->lost_samples += lost;
-            if (!lost) perf_probe_count_tick(perf, thread, 1);
-            struct event event = perf_event_of(perf, thread, EVENT_TICK);
-            event.tick.late_ns = late_ns;
-            event.tick.was_waiting = false;
-            event.tick.kind = lost ? TICK_LOST : TICK_SYSTEM;
-            event.tick.stack = NULL;
-            if (perf_deep_keeps_tick(perf, thread, event.tick.kind)) event_send(perf->sink, event);
-        }
-    }
-}
-
-void perf_thread_advance(struct perf_sampler *perf, struct perf_thread *thread) {
-    if (thread->cpu == ID_NONE) return;
-    bool is_due = false;
-    for (int timer = 0; timer < PERF_TIMER_COUNT; timer++)
-        is_due |=
-            tick_model_advance(&thread->ticks[thread->cpu][timer], perf->events.periods_ns[timer],
-                               perf->now_ns - thread->accounted_ns);
-    thread->running_ns += perf->now_ns - thread->accounted_ns;
-    thread->accounted_ns = perf->now_ns;
-    if (is_due) send_missing_ticks(perf, thread, false);
-}
-
 static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread) {
-    perf_thread_advance(perf, thread);
+    perf_timers_advance(perf, thread);
     perf_thread_mark_seen(perf, thread);
     if (thread->cpu != ID_NONE && perf->cpus[thread->cpu].running == thread)
         perf->cpus[thread->cpu].running = NULL;
     if (thread->cpu != ID_NONE)
         thread->short_turns =
             thread->short_turns << 1 | (perf->now_ns - thread->since_ns < SHORT_TURN_NS);
-    if (thread->activity == ACTIVITY_BLOCKED)
-        perf_pace_note_wait(&perf->pace, perf->now_ns - thread->since_ns);
+    if (thread->activity != ACTIVITY_BLOCKED) return;
+    perf_pace_note_wait(&perf->pace, perf->now_ns - thread->since_ns);
+    if (thread->probe) perf_probe_note_wait(thread, thread->since_ns, perf->now_ns);
 }
 
 static void enter_activity(struct perf_sampler *perf, struct perf_thread *thread,
                            enum activity activity, uint32_t cpu) {
     thread->activity = activity;
-    thread->since_ns = thread->accounted_ns = perf->now_ns;
+    thread->since_ns = thread->accounted_ns = thread->heard_ns = perf->now_ns;
     thread->cpu = activity == ACTIVITY_RUNNING ? cpu : ID_NONE;
     if (thread->cpu != ID_NONE) thread->last_cpu = thread->cpu;
     if (activity == ACTIVITY_RUNNING && !thread->has_run) {
@@ -161,7 +130,7 @@ void perf_thread_end(struct perf_sampler *perf, struct perf_thread *thread) {
 
 void perf_thread_end_at(struct perf_sampler *perf, struct perf_thread *thread, uint64_t time_ns) {
     leave_activity(perf, thread);
-    if (thread->cpu != ID_NONE) send_missing_ticks(perf, thread, true);
+    perf_timers_finish(perf, thread);
     if (thread->has_run && !perf->events.per_cpu)
         io_watch_read(&thread->files, (struct event){EVENT_IO, time_ns, thread->pid, thread->tid},
                       perf->sink);

@@ -123,7 +123,8 @@ static void visit_passed_over(struct ptrace_sampler *sampler) {
     ptrace_family_bury(sampler);
 }
 
-static void ptrace_settle(struct sampler *base) {
+static void ptrace_settle(struct sampler *base, bool wholly) {
+    (void)wholly;
     struct ptrace_sampler *sampler = sampler_of(base);
     if (!sampler->paused &&
         sampler->now_ns > MAX(sampler->settled_ns, sampler->started_ns) + OVERDUE_NS)

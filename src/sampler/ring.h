@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 enum { RING_MAX_RECORD_BYTES = 1 << 16 };
+/* Where the words that every sample begins with are, and where the rest starts. */
+enum { RING_SAMPLE_THREAD = 8, RING_SAMPLE_TIME = 16, RING_SAMPLE_ID = 24, RING_SAMPLE_BODY = 32 };
 
 struct ring {
     int descriptor;
@@ -48,7 +50,7 @@ static inline const struct perf_event_header *ring_header(const struct ring *rin
 static inline uint64_t ring_time_ns(const struct ring *ring, uint64_t position) {
     const struct perf_event_header *header = ring_header(ring, position);
     return ring_word(ring, position + (header->type == PERF_RECORD_SAMPLE
-                                           ? 16
+                                           ? RING_SAMPLE_TIME
                                            : header->size - ring->trailer_bytes + 8));
 }
 

@@ -42,8 +42,9 @@ struct sampler {
     void (*wind_down)(struct sampler *sampler);
     /* Says what each thread is doing at `time_ns`, which is the present, and goes on from there. */
     void (*resume)(struct sampler *sampler, uint64_t time_ns);
-    /* Sends what is read only now and then. Called before each flush. */
-    void (*settle)(struct sampler *sampler);
+    /* Sends what is read only now and then. Called before each flush. If `wholly`, it keeps no
+     * tick back. */
+    void (*settle)(struct sampler *sampler, bool wholly);
     /* How many threads are still being watched. */
     size_t (*thread_count)(const struct sampler *sampler);
     /* Leaves every thread as it was, and frees the sampler. */

@@ -22,6 +22,15 @@ bool tick_model_take_missing(struct tick_model *model, uint64_t period_ns, uint6
     return false;
 }
 
+uint64_t tick_model_skip_overdue(struct tick_model *model, uint64_t period_ns) {
+    int64_t period = (int64_t)period_ns, late_ns = model->elapsed_ns - period;
+    if (late_ns <= 0) return 0;
+    /* The timer keeps its beat, so the next tick is early by this much. */
+    model->carry_ns += late_ns % period;
+    model->elapsed_ns = period;
+    return (uint64_t)late_ns;
+}
+
 void tick_model_observe(struct tick_model *model, uint64_t period_ns) {
     int64_t period = (int64_t)period_ns;
     model->carry_ns =

@@ -26,5 +26,9 @@ static inline bool tick_model_advance(struct tick_model *model, uint64_t period_
 bool tick_model_take_missing(struct tick_model *model, uint64_t period_ns, uint64_t slack_ns,
                              uint64_t *late_ns);
 
+/* The CPU has stood still, and this timer's sample is about to come for all its overdue ticks.
+ * Returns how late the first of them is. */
+uint64_t tick_model_skip_overdue(struct tick_model *model, uint64_t period_ns);
+
 /* A sample of this timer has come. */
 void tick_model_observe(struct tick_model *model, uint64_t period_ns);

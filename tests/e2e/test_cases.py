@@ -5,22 +5,34 @@ a share of the samples that were taken, whichever is more.
 """
 import json
 import math
+import re
 from pathlib import Path
 
 import pytest
 
-from support import CASES, compile_program, compile_text, require_root
+from support import CASES, compile_program, compile_text, require_root, run, thorough
 
 pytestmark = pytest.mark.alone
 
 
-def check(dwell, program, *, percent=False, points=3.0, **options):
-    truth = json.loads(dwell.record(program, **options).stdout.splitlines()[-1])
+def build(folder, case):
+    return compile_program(folder, f"{case}.c", *["other_threads.c"] * (case == "parked"))
+
+
+def check(dwell, program, *, points=3.0, under=(), **options):
+    done = run([*under, *dwell.command("record", "-q", "--", program, **options)], cwd=dwell.folder)
+    truth = json.loads(done.stdout.splitlines()[-1])
     report = dwell.report("--by", "line")
+    # Parked threads are judged by the report's own shares, and so by its idle rule. On a slow host
+    # their first wait for a CPU is a real part of the total.
+    percent = program.name == "parked"
+    others_ns = int(re.search(r"other_threads_ns (\d+)", done.stderr)[1]) if percent else 0
+    timed_part = truth["timed_ns"] / (truth["timed_ns"] + others_ns)
     # Deep stacks are sampled sparsely, but its phases are long, so that earns it no allowance.
     is_sparse = program.name == "deep"
     assert len(truth["lines"]) >= 2
-    for line, expected in truth["lines"].items():
+    for line, share in truth["lines"].items():
+        expected = share * timed_part
         rows = [row for row in report["rows"]
                 if Path(row["file"] or "").stem == program.name and row["line"] == int(line)]
         measured = sum(row["total_percent"] if percent else 100 * row["total"] / truth["timed_ns"]
@@ -37,15 +49,24 @@ ALL_CASES = ["mixed", "lockstep", "parked", "short_waits", "undisturbed", "deep"
 
 @pytest.mark.parametrize("case", ALL_CASES)
 def test_with_perf(dwell, folder, perf, case):
-    check(dwell, compile_program(folder, f"{case}.c"), percent=case == "parked", user=True)
+    check(dwell, build(folder, case), user=True)
     assert dwell.info()["sampler"] == "perf"
 
 
 @pytest.mark.parametrize("case", ALL_CASES)
 def test_where_perf_is_refused(dwell, folder, case):
-    check(dwell, compile_program(folder, f"{case}.c"), percent=case == "parked",
-          points=5.0 if case == "short_waits" else 3.0, user=True, no_perf=True)
+    check(dwell, build(folder, case), points=5.0 if case == "short_waits" else 3.0, user=True,
+          no_perf=True)
     assert dwell.info()["sampler"] == "ptrace"
+
+
+@pytest.mark.parametrize("case", ["lockstep", *thorough("mixed", "deep", "odd_frames")])
+def test_where_the_host_takes_the_cpu_away(dwell, folder, perf, case):
+    under = [compile_program(folder, "steal.c"), 22, 8000]
+    trial = run([*under, "true"], status=None)
+    if trial.returncode == 77:
+        pytest.skip(trial.stderr.strip())
+    check(dwell, build(folder, case), under=under, user=True)
 
 
 @pytest.mark.thorough

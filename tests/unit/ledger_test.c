@@ -177,6 +177,27 @@ static void a_cause_takes_no_more_kernel_time_than_it_claims(void **state) {
     assert_int_equal(weight_ns(books, unknown, STORE_STATE_SYSTEM), 7 * MS);
 }
 
+static void a_stall_across_a_settlement_goes_to_the_tick_that_ends_it(void **state) {
+    struct books *books = *state;
+    tick(books, 1 * MS, books->first);
+    ledger_settle(&books->ledger, 40 * MS, false);
+    ledger_tick(&books->ledger, 60 * MS, 58 * MS, STORE_STATE_USER, books->second, 0);
+    close_at(books, 60 * MS);
+    assert_int_equal(weight_ns(books, books->first, STORE_STATE_USER), 1 * MS);
+    assert_int_equal(weight_ns(books, books->second, STORE_STATE_USER), 59 * MS);
+}
+
+static void ticks_that_come_late_each_keep_their_share(void **state) {
+    struct books *books = *state;
+    for (uint64_t ms = 1; ms <= 50; ms++) {
+        ledger_tick(&books->ledger, (100 + ms) * MS, 100 * MS, STORE_STATE_SYSTEM, ID_NONE, 0);
+        if (ms == 25) ledger_settle(&books->ledger, 125 * MS, false);
+    }
+    assert_int_equal(books->ledger.written_ns, 25 * MS);
+    close_at(books, 150 * MS);
+    assert_int_equal(books->samples.count, 50);
+}
+
 static void waiting_for_a_cpu_is_told_from_being_blocked(void **state) {
     struct books *books = *state;
     tick(books, 1 * MS, books->first);
@@ -277,6 +298,8 @@ int main(void) {
         WITH_BOOKS(a_wait_unlike_any_that_was_seen_goes_to_nobody),
         WITH_BOOKS(a_long_wait_is_written_as_it_goes_and_counts_once),
         WITH_BOOKS(kernel_time_between_two_lines_blames_neither),
+        WITH_BOOKS(a_stall_across_a_settlement_goes_to_the_tick_that_ends_it),
+        WITH_BOOKS(ticks_that_come_late_each_keep_their_share),
         WITH_BOOKS(a_cause_takes_no_more_kernel_time_than_it_claims),
         WITH_BOOKS(waiting_for_a_cpu_is_told_from_being_blocked),
         WITH_BOOKS(any_history_tiles_the_life),
