@@ -16,6 +16,10 @@ enum {
     NEIGHBOURS = 6,
     CALLS_PERCENT = 125, /* All of a loop's calls, against the one in hand. */
     SMALL_PERCENT = 60,  /* Of what is seen under the call. */
+    /* Of a call's samples, after one instruction. On AMD's CPUs, even a load that hits the cache
+     * can gather most of them. */
+    DIVISION_PERCENT = 50,
+    MISS_PERCENT = 90,
 };
 
 static bool is_slot(const struct routine *routine, uint32_t at) {
@@ -101,14 +105,16 @@ static uint64_t samples_around(struct atlas_point call) {
 /* Whether the callee's time is a wait for memory or for a division, which inlining would only
  * move. Such a wait piles up on the instruction after the slow one. */
 static bool stalls(const struct routine *callee, uint64_t other_samples) {
-    uint64_t waiting = 0;
+    uint64_t all = callee->self.samples + other_samples;
     for (size_t at = 1; at < callee->instructions.count; at++) {
         const struct facts *before = &callee->instructions.items[at - 1].facts;
-        if (before->loads || before->operation == OPERATION_DIVIDE ||
-            before->operation >= OPERATION_FLOAT_DIVIDE)
-            waiting = MAX(waiting, callee->instructions.items[at].self.samples);
+        bool divides =
+            before->operation == OPERATION_DIVIDE || before->operation >= OPERATION_FLOAT_DIVIDE;
+        if ((divides || before->loads) && callee->instructions.items[at].self.samples * 100 >
+                                              all * (divides ? DIVISION_PERCENT : MISS_PERCENT))
+            return true;
     }
-    return waiting > callee->self.samples - waiting + other_samples;
+    return false;
 }
 
 static bool has_small_targets(struct survey *survey, uint32_t location, struct atlas_point call) {
