@@ -17,6 +17,8 @@ MORE = {name: path for path in sorted((ADVICE / "more").iterdir())
 USUAL_MORE = """dotting flagging spinning lone_flag watching staring selecting quiet_kahan
     quiet_long_documents""".split()
 MILLISECONDS = 200
+# A rule wants 16 samples of evidence, and how many fall in a short callee depends on the CPU.
+DENSELY = ["-F", "5000"]
 thorough = functools.partial(pytest.param, marks=pytest.mark.thorough)
 
 
@@ -80,7 +82,7 @@ def build_shapes(folder, cc):
 @pytest.mark.parametrize("shape", [name if name in USUAL_SHAPES else thorough(name)
                                    for name in SHAPES])
 def test_other_shapes(dwell, module_folder, shape, cc):
-    advice = advise(dwell, build_shapes(module_folder, cc), shape, MILLISECONDS)
+    advice = advise(dwell, build_shapes(module_folder, cc), shape, MILLISECONDS, flags=DENSELY)
     if shape.startswith("quiet_"):
         assert not advice
         return
@@ -103,7 +105,7 @@ def build_more(folder, path, family, level):
 def test_more_programs(dwell, module_folder, case, family, level):
     path = MORE[case]
     advice = advise(dwell, build_more(module_folder, path, family, level), case, MILLISECONDS,
-                    flags=["-F", "5000"])
+                    flags=DENSELY)
     found = [(piece["rule"], piece["line"]) for piece in advice]
     if case.startswith("quiet_"):
         assert not found
