@@ -4,7 +4,8 @@
  * time it was: a tick stands for the running time around it, and a look for its own wait and for
  * the unseen waits of like length around it. So the weights add up whatever the rate of sampling,
  * and short waits get their share although few are seen. Time that no stack can stand for is
- * marked as such. The books are settled a few times a second, and nothing is lent across that. */
+ * marked as such. The books are settled a few times a second, and no stack stands for time on both
+ * sides of that. */
 #pragma once
 
 #include "record/stack_table.h"
@@ -106,7 +107,7 @@ void ledger_look(struct ledger *ledger, enum store_wait wait, uint32_t stack);
 void ledger_run_delay(struct ledger *ledger, uint64_t total_ns);
 
 /* Writes samples up to `time_ns`. Unless `wholly`, a wait that has only just begun is kept for next
- * time, and so is running time whose ticks may yet come. */
+ * time, and so is running time whose ticks are overdue. */
 void ledger_settle(struct ledger *ledger, uint64_t time_ns, bool wholly);
 /* Writes all that is left, and frees the ledger. */
 void ledger_close(struct ledger *ledger, uint64_t time_ns);

@@ -6,12 +6,13 @@
  * the call, and it stands for the time since the call was last probed.
  *
  * The CPU has breakpoints for two such pairs. One stays on the call that takes the most time, and
- * the other goes round the rest, eagerly at first and then now and again.
+ * the other goes round the rest, eagerly at first and then now and again, or waits for a long call.
  *
  * A thread that reads or writes much also gets scouts, in the second pair. A scout only finds the
  * stack of the next such call, so it may be set at any moment, even while the thread waits. */
 #include "base/clock.h"
 #include "base/memory.h"
+#include "sampler/call_choice.h"
 #include "sampler/perf_state.h"
 #include "sampler/system_calls.h"
 
@@ -19,40 +20,37 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { PAIR_COUNT = 2, MAX_PROBED_THREADS = 16, MAX_KNOWN_CALLS = 16, SHARE_TICKS = 128 };
-enum { EAGER_PROBES = 64, PROBES_PER_TURN = 4 };
-/* The calls that read and write come first among the untried. */
-enum { IO_SITES = 14, EAGER_SCOUTS = 3 * IO_SITES, REQUESTS_PER_SCOUT = 8 };
+enum { PAIR_COUNT = 2, MAX_PROBED_THREADS = 16, SHARE_TICKS = 128 };
+/* The second is for a thread in which no call has been found under way. */
+enum { EAGER_PROBES = 64, EAGER_FRUITLESS_PROBES = 256, PROBES_PER_TURN = 4 };
+enum { EAGER_SCOUTS = 3 * CALL_CHOICE_IO_SITES, REQUESTS_PER_SCOUT = 8 };
+/* Twice the time between probes at their quickest, so that a run of short calls is none. Until a
+ * call has been found, any gap in the ticks is worth a search. */
+enum { LONG_CALL_PERIODS = 8, GAP_PERIODS = 3 };
 #define MAX_PROBES_PER_TICK 0.25
 #define START_SHARE 0.04
 #define STOP_SHARE 0.01
 #define MAX_CLAIM_NS (100 * MILLISECOND_NS)
-
-/* A call that the thread is known to make. */
-struct known_call {
-    uint64_t address;   /* After the instruction. */
-    uint64_t probed_ns; /* In the thread's running time. */
-    double score;       /* How often it was lately found under way. */
-};
 
 struct pair {
     int after, before; /* Descriptors. The first leads, and fires once. -1 while closed. */
     uint64_t after_id, before_id;
     uint64_t address;
 
-    bool armed, is_scout;
-    bool entered;      /* A call has begun since it was armed, so it can prove nothing. */
-    uint64_t claim_ns; /* If it does prove something. */
+    bool armed;
+    bool is_spoilt;    /* It is a scout, or a call may have begun unseen. So it proves nothing. */
+    bool entered;      /* A call has begun since it was armed. */
+    uint64_t since_ns; /* In running time: that beginning, or else when it was armed. */
+    uint64_t claim_ns; /* For the moments since then. They were in the call if it now returns. */
     uint64_t added_ns, added_at_ns; /* The last part of the claim, and the moment that it probes. */
 };
 
 struct perf_probe {
     uint32_t cpu;
     struct pair pairs[PAIR_COUNT];
-    struct known_call known[MAX_KNOWN_CALLS];
-    size_t known_count;
-    struct call_site_list untried;
-    size_t next_untried, turn, count, request_count, scout_count;
+    struct call_choice choice;
+    size_t count, request_count, scout_count;
+    bool has_found;
     uint64_t next_ns; /* In the thread's running time. */
 };
 
@@ -84,35 +82,28 @@ void perf_probe_note_cpu(struct perf_thread *thread) {
     /* On another CPU it may begin a call unseen, and come back to end it. */
     if (thread->activity == ACTIVITY_LOST ||
         (thread->cpu != ID_NONE && thread->cpu != thread->probe->cpu))
-        for (int i = 0; i < PAIR_COUNT; i++) thread->probe->pairs[i].entered = true;
-}
-
-static struct known_call *find_known(struct perf_probe *probe, uint64_t address) {
-    for (size_t i = 0; i < probe->known_count; i++)
-        if (probe->known[i].address == address) return &probe->known[i];
-    return NULL;
+        for (int i = 0; i < PAIR_COUNT; i++) thread->probe->pairs[i].is_spoilt = true;
 }
 
 void perf_probe_note_wait(struct perf_thread *thread, uint64_t from_ns, uint64_t until_ns) {
     for (int i = 0; i < PAIR_COUNT; i++) {
         struct pair *pair = &thread->probe->pairs[i];
         if (pair->added_at_ns < from_ns || pair->added_at_ns >= until_ns) continue;
-        struct known_call *call = find_known(thread->probe, pair->address);
+        struct known_call *call = call_choice_find(&thread->probe->choice, pair->address);
         if (call) call->probed_ns -= pair->added_ns;
         pair->claim_ns -= pair->added_ns;
+        pair->added_ns = 0;
     }
 }
 
-static struct known_call *learn(struct perf_thread *thread, uint64_t address) {
-    struct perf_probe *probe = thread->probe;
-    struct known_call *call = find_known(probe, address);
-    if (call) return call;
-    if (probe->known_count < MAX_KNOWN_CALLS) call = &probe->known[probe->known_count++];
-    else call = probe->known;
-    for (size_t i = 0; call->address && i < probe->known_count; i++)
-        if (probe->known[i].score < call->score) call = &probe->known[i];
-    *call = (struct known_call){address, thread->running_ns, 0.1};
-    return call;
+void perf_probe_note_tick(const struct perf_sampler *perf, struct perf_thread *thread,
+                          uint64_t stalled_ns) {
+    uint64_t gap_ns = thread->running_ns - thread->in_user_ns;
+    thread->in_user_ns = thread->running_ns;
+    if (!thread->probe) return;
+    uint64_t periods = thread->probe->has_found ? LONG_CALL_PERIODS : GAP_PERIODS;
+    if (gap_ns > stalled_ns + periods * perf->period_ns)
+        call_choice_note_long(&thread->probe->choice, NULL, thread->running_ns, gap_ns);
 }
 
 static void close_pair(struct pair *pair) {
@@ -122,10 +113,13 @@ static void close_pair(struct pair *pair) {
 }
 
 /* A breakpoint that has had its one shot stays silent on some kernels, so each is used once. */
-static bool arm_afresh(struct perf_events *events, pid_t tid, uint32_t cpu, struct pair *pair,
-                       uint64_t address) {
+static bool arm_afresh(struct perf_events *events, const struct perf_thread *thread,
+                       struct pair *pair, uint64_t address) {
+    pid_t tid = thread->tid;
+    uint32_t cpu = thread->last_cpu;
     close_pair(pair);
     pair->address = address;
+    pair->since_ns = thread->running_ns;
     pair->after = perf_events_open_breakpoint(events, tid, cpu, address, -1, &pair->after_id);
     if (pair->after < 0) return false;
     pair->before = perf_events_open_breakpoint(events, tid, cpu, address - SYSTEM_CALL_BYTES,
@@ -135,38 +129,17 @@ static bool arm_afresh(struct perf_events *events, pid_t tid, uint32_t cpu, stru
 
 static bool arm(struct perf_sampler *perf, struct perf_thread *thread, struct pair *pair,
                 uint64_t address) {
-    /* One that is still armed will fire for a call that has been under way all along, or not at
-     * all. */
-    if (!(pair->armed && !pair->is_scout && pair->address == address) &&
-        !arm_afresh(&perf->events, thread->tid, thread->last_cpu, pair, address))
-        return false;
-    struct known_call *call = find_known(thread->probe, address);
+    /* One that is still armed has seen where the thread was at the last drain. */
+    bool is_fresh = !pair->armed || pair->is_spoilt || pair->address != address;
+    if (is_fresh && !arm_afresh(&perf->events, thread, pair, address)) return false;
+    struct known_call *call = call_choice_find(&thread->probe->choice, address);
     if (!call) return true;
     pair->added_ns = MIN(thread->running_ns - call->probed_ns, MAX_CLAIM_NS);
-    pair->added_at_ns = clock_now_ns();
+    pair->added_at_ns = is_fresh ? clock_now_ns() : perf->now_ns;
     pair->claim_ns += pair->added_ns;
     call->probed_ns = thread->running_ns;
     call->score *= 0.98;
     return true;
-}
-
-static uint64_t best_call(const struct perf_probe *probe) {
-    const struct known_call *best = NULL;
-    for (size_t i = 0; i < probe->known_count; i++)
-        if (!best || probe->known[i].score > best->score) best = &probe->known[i];
-    return best ? best->address : 0;
-}
-
-/* Known calls and untried ones take turns. */
-static uint64_t next_call(struct perf_probe *probe, uint64_t taken) {
-    if (++probe->turn % 2 && probe->known_count > 1) {
-        size_t index = probe->turn / 2 % probe->known_count;
-        if (probe->known[index].address == taken) index = (index + 1) % probe->known_count;
-        return probe->known[index].address;
-    }
-    if (!probe->untried.count) return 0;
-    uint64_t address = probe->untried.items[probe->next_untried++ % probe->untried.count];
-    return address == taken ? 0 : address;
 }
 
 /* Each probe stalls the thread, so they are as many as its time in the kernel is worth. */
@@ -178,20 +151,24 @@ uint64_t perf_probe_pace_ns(const struct perf_sampler *perf, const struct perf_t
 static void find_sites(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_probe *probe = thread->probe;
     if (!probe->next_ns && !probe->scout_count)
-        call_sites_find(&perf->call_sites, thread->pid, thread->tid, &probe->untried);
+        call_sites_find(&perf->call_sites, thread->pid, thread->tid, &probe->choice.untried);
 }
 
 static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_probe *probe = thread->probe;
+    struct call_choice *choice = &probe->choice;
     find_sites(perf, thread);
     probe->next_ns = thread->running_ns + perf_probe_pace_ns(perf, thread) * 2 / 3;
     for (int i = 0; i < PERF_SEEN_CALLS; i++)
-        if (thread->seen_calls[i]) learn(thread, thread->seen_calls[i]);
+        if (thread->seen_calls[i])
+            call_choice_learn(choice, thread->seen_calls[i], thread->running_ns);
     memset(thread->seen_calls, 0, sizeof thread->seen_calls);
-    uint64_t best = best_call(probe);
-    bool takes_turn = ++probe->count < EAGER_PROBES || probe->count % PROBES_PER_TURN == 0;
-    const uint64_t addresses[PAIR_COUNT] = {best ? best : next_call(probe, 0),
-                                            takes_turn ? next_call(probe, best) : 0};
+    uint64_t best = call_choice_best(choice);
+    uint64_t addresses[PAIR_COUNT] = {best, call_choice_awaited(choice, thread->running_ns, best)};
+    bool takes_turn = ++probe->count < (probe->has_found ? EAGER_PROBES : EAGER_FRUITLESS_PROBES) ||
+                      probe->count % PROBES_PER_TURN == 0;
+    if (!best) addresses[0] = call_choice_next(choice, addresses[1]);
+    if (!addresses[1] && takes_turn) addresses[1] = call_choice_next(choice, addresses[0]);
     bool moved = probe->cpu != thread->last_cpu;
     probe->cpu = thread->last_cpu;
     for (int i = 0; i < PAIR_COUNT; i++) {
@@ -236,18 +213,14 @@ static void scout(struct perf_sampler *perf, struct perf_thread *thread) {
     bool is_eager = probe->scout_count < EAGER_SCOUTS;
     if (!is_eager && (thread->cpu != ID_NONE || ++probe->request_count % REQUESTS_PER_SCOUT))
         return;
-    if (pair->armed && !pair->entered && pair->claim_ns) return;
+    uint64_t taken = probe->pairs[0].armed ? probe->pairs[0].address : 0;
+    if ((pair->armed && !pair->is_spoilt && pair->claim_ns) ||
+        call_choice_awaited(&probe->choice, thread->running_ns, call_choice_best(&probe->choice)))
+        return;
     find_sites(perf, thread);
-    size_t turn = probe->scout_count++;
-    if (!probe->untried.count) return;
-    /* Once each has been tried, the calls that it is known to make get every other turn. */
-    size_t step = turn < IO_SITES ? turn : turn / 2;
-    uint64_t address = turn >= IO_SITES && turn % 2 && probe->known_count
-                           ? probe->known[step % probe->known_count].address
-                           : probe->untried.items[step % MIN(probe->untried.count, IO_SITES)];
-    if (probe->pairs[0].armed && probe->pairs[0].address == address) return;
-    if (arm_afresh(&perf->events, thread->tid, thread->last_cpu, pair, address))
-        pair->is_scout = pair->entered = true;
+    uint64_t address = call_choice_scout(&probe->choice, probe->scout_count++, taken);
+    if (!address) return;
+    if (arm_afresh(&perf->events, thread, pair, address)) pair->is_spoilt = true;
     else close_pair(pair);
 }
 
@@ -255,22 +228,42 @@ void perf_probe_request(struct perf_sampler *perf, struct perf_thread *thread) {
     /* A share below 0 is that of a thread whose probes have failed, or that mostly takes faults. */
     if (thread->call_share <= -START_SHARE) return;
     /* No other calls are worth a turn. */
-    if (thread->probe && thread->call_share <= START_SHARE) thread->probe->next_untried %= IO_SITES;
+    if (thread->probe && thread->call_share <= START_SHARE)
+        thread->probe->choice.next_untried %= CALL_CHOICE_IO_SITES;
     thread->call_share = MAX(thread->call_share, (thread->probe ? 1 : 2) * START_SHARE);
     perf_probe_count_tick(perf, thread, 0);
     if (thread->probe && (thread->cpu != ID_NONE || !is_in_storm(thread))) scout(perf, thread);
 }
 
-uint64_t perf_probe_hit(struct perf_thread *thread, uint64_t id) {
+static uint64_t end_call(const struct perf_sampler *perf, struct perf_thread *thread,
+                         struct pair *pair) {
+    struct call_choice *choice = &thread->probe->choice;
+    bool was_known = call_choice_find(choice, pair->address);
+    struct known_call *call = call_choice_learn(choice, pair->address, thread->running_ns);
+    pair->armed = false;
+    uint64_t length_ns = thread->running_ns - pair->since_ns;
+    /* A full ring may have dropped the call's beginning. */
+    if (pair->is_spoilt || perf->cpus[thread->cpu].losing_until_ns + length_ns > perf->now_ns)
+        return 0;
+    bool is_long = length_ns > LONG_CALL_PERIODS * perf->period_ns;
+    if (is_long) call_choice_note_long(choice, call, thread->running_ns, length_ns);
+    /* Only a known call has claims. A new one has at least the time that it was seen to take. */
+    uint64_t claim_ns = !was_known && is_long ? length_ns : pair->claim_ns;
+    bool was_under_way = claim_ns || (!was_known && !pair->entered);
+    call->score += was_under_way;
+    thread->probe->has_found |= was_under_way;
+    return claim_ns;
+}
+
+uint64_t perf_probe_hit(const struct perf_sampler *perf, struct perf_thread *thread, uint64_t id) {
+    thread->in_user_ns = thread->running_ns;
     for (int i = 0; thread->probe && i < PAIR_COUNT; i++) {
         struct pair *pair = &thread->probe->pairs[i];
-        pair->entered |= id == pair->before_id;
-        if (id != pair->after_id) continue;
-        pair->armed = false;
-        struct known_call *call = learn(thread, pair->address);
-        if (pair->entered) return 0;
-        call->score += 1;
-        return pair->claim_ns;
+        if (id == pair->after_id) return end_call(perf, thread, pair);
+        if (id != pair->before_id) continue;
+        pair->entered = true;
+        pair->since_ns = thread->running_ns;
+        pair->claim_ns = pair->added_ns = 0;
     }
     return 0;
 }
@@ -278,7 +271,7 @@ uint64_t perf_probe_hit(struct perf_thread *thread, uint64_t id) {
 void perf_probe_forget(struct perf_sampler *perf, struct perf_thread *thread) {
     if (!thread->probe) return;
     for (int i = 0; i < PAIR_COUNT; i++) close_pair(&thread->probe->pairs[i]);
-    VECTOR_FREE(&thread->probe->untried);
+    VECTOR_FREE(&thread->probe->choice.untried);
     free(thread->probe);
     thread->probe = NULL;
     VECTOR_FOR_EACH (each, &perf->probed)

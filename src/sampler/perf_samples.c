@@ -157,6 +157,7 @@ static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
     uint64_t call = system_call_just_left(sample, in_kernel);
     perf_probe_count_tick(perf, thread, in_kernel && call);
     perf_probe_note_call(thread, call);
+    perf_probe_note_tick(perf, thread, late_ns);
     struct event event = perf_event_of(perf, thread, EVENT_TICK);
     event.tick.kind = in_kernel ? TICK_SYSTEM : TICK_USER;
     event.tick.stack = &sample->stack;
@@ -215,9 +216,10 @@ void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *
     } else if (source == PERF_SOURCE_FAULTS) {
         uint64_t claim_ns = perf->events.faults_per_sample * perf->events.fault_cost_ns;
         perf_probe_count_tick(perf, thread, -(double)claim_ns / (double)perf->period_ns);
+        thread->in_user_ns = thread->running_ns;
         send_cause(&sample, claim_ns);
     } else {
-        uint64_t claim_ns = perf_probe_hit(thread, id);
+        uint64_t claim_ns = perf_probe_hit(perf, thread, id);
         if (system_call_just_left(&sample, in_kernel)) send_cause(&sample, claim_ns);
     }
 }

@@ -48,6 +48,7 @@ struct perf_thread {
     struct perf_deep deep;
     uint64_t first_stack, prepared_stack; /* Its pages are mapped from the second upwards. */
     uint64_t running_ns;
+    uint64_t in_user_ns;  /* In running time: when a sample last showed it outside the kernel. */
     uint32_t short_turns; /* A bit for each of its latest turns on a CPU: whether it was short. */
     double call_share;    /* Of its recent running time: in the kernel, and not for page faults. */
     uint64_t seen_calls[PERF_SEEN_CALLS]; /* Where it was last seen to return from system calls. */
@@ -183,6 +184,9 @@ void perf_look(struct perf_sampler *perf);
  * explain. */
 void perf_probe_count_tick(struct perf_sampler *perf, struct perf_thread *thread, double in_kernel);
 void perf_probe_note_call(struct perf_thread *thread, uint64_t return_address);
+/* A sample of a timer has come, after a stall of `stalled_ns`. */
+void perf_probe_note_tick(const struct perf_sampler *perf, struct perf_thread *thread,
+                          uint64_t stalled_ns);
 void perf_probe_note_cpu(struct perf_thread *thread);
 /* A probe that was set so late as to fall in this wait says nothing of the running time. It leaves
  * its claim to the next. */
@@ -194,7 +198,7 @@ void perf_probe_request(struct perf_sampler *perf, struct perf_thread *thread);
  */
 void perf_probe_arm(struct perf_sampler *perf);
 /* The breakpoint `id` has fired. Returns how much time its stack stands for, which may be none. */
-uint64_t perf_probe_hit(struct perf_thread *thread, uint64_t id);
+uint64_t perf_probe_hit(const struct perf_sampler *perf, struct perf_thread *thread, uint64_t id);
 void perf_probe_forget(struct perf_sampler *perf, struct perf_thread *thread);
 
 /* perf_deep.c: stacks beyond the kernel's copy. */

@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 
 enum { PAGE_BYTES = 4096, PAGES = 1000 };
-
-/* One fault for each page. */
+/* One fault for each page. The pause keeps a recorder that wakes late from losing many. */
 __attribute__((noinline)) static void touch(int rounds) {
     while (rounds--) {
         volatile char *pages = mmap(NULL, PAGES * PAGE_BYTES, PROT_READ | PROT_WRITE,
@@ -13,6 +12,7 @@ __attribute__((noinline)) static void touch(int rounds) {
         madvise((void *)pages, PAGES * PAGE_BYTES, MADV_NOHUGEPAGE);
         for (int page = 0; page < PAGES; page++) pages[page * PAGE_BYTES] = 1;
         munmap((void *)pages, PAGES * PAGE_BYTES);
+        BURN_MS(4);
     }
 }
 

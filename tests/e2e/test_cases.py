@@ -5,6 +5,7 @@ a share of the samples that were taken, whichever is more.
 """
 import json
 import math
+import platform
 import re
 from pathlib import Path
 
@@ -75,6 +76,17 @@ def test_where_the_host_takes_the_cpu_away(dwell, folder, perf, case):
     ("mixed", "clang -O2 -g -fno-omit-frame-pointer")])
 def test_other_builds(dwell, folder, case, cc):
     check(dwell, compile_program(folder, f"{case}.c", cc=cc), user=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has probes for calls")
+def test_long_calls_are_found_by_an_ordinary_user(dwell, folder, perf):
+    truth = json.loads(dwell.record(build(folder, "long_calls"), user=True).stdout)["lines"]
+    rows = dwell.report("--by", "function")["rows"]
+    shares = {row["name"]: row["total_percent"] for row in rows}
+    computing, reading = truth.values()
+    assert shares["compute"] == pytest.approx(computing, abs=3)
+    # The first calls go to finding it, and a call loses what was written out while it lasted.
+    assert reading * 0.6 < shares["read_much"] < reading + 3
 
 
 def test_root_sees_into_the_kernel(dwell, folder, perf):

@@ -166,6 +166,19 @@ static void kernel_time_between_two_lines_blames_neither(void **state) {
     assert_int_equal(weight_ns(books, system, STORE_STATE_SYSTEM), 2 * MS);
 }
 
+static void a_long_call_is_not_blamed_on_the_function_that_ran_around_it(void **state) {
+    struct books *books = *state;
+    uint32_t in_main = stack_table_blur(&books->stacks, books->main_line[0]);
+    uint32_t in_first = stack_table_blur(&books->stacks, books->first);
+    for (uint64_t i = 0; i < 34; i++)
+        tick(books, i * MS + 500 * US, i == 0 || i == 2 || i == 33 ? books->first : ID_NONE);
+    close_at(books, 34 * MS);
+    in_main = stack_table_mark(&books->stacks, in_main, STORE_MARKER_SYSTEM);
+    in_first = stack_table_mark(&books->stacks, in_first, STORE_MARKER_SYSTEM);
+    assert_int_equal(weight_ns(books, in_first, STORE_STATE_SYSTEM), 1 * MS);
+    assert_int_equal(weight_ns(books, in_main, STORE_STATE_SYSTEM), 30 * MS);
+}
+
 static void a_cause_takes_no_more_kernel_time_than_it_claims(void **state) {
     struct books *books = *state;
     uint32_t caused = stack_table_mark(&books->stacks, books->second, STORE_MARKER_SYSTEM);
@@ -298,6 +311,7 @@ int main(void) {
         WITH_BOOKS(a_wait_unlike_any_that_was_seen_goes_to_nobody),
         WITH_BOOKS(a_long_wait_is_written_as_it_goes_and_counts_once),
         WITH_BOOKS(kernel_time_between_two_lines_blames_neither),
+        WITH_BOOKS(a_long_call_is_not_blamed_on_the_function_that_ran_around_it),
         WITH_BOOKS(a_stall_across_a_settlement_goes_to_the_tick_that_ends_it),
         WITH_BOOKS(ticks_that_come_late_each_keep_their_share),
         WITH_BOOKS(a_cause_takes_no_more_kernel_time_than_it_claims),
