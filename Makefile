@@ -4,7 +4,7 @@ JOBS ?= $(shell nproc)
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 PREFIX ?= $(or $(prefix),/usr/local)
 KERNEL ?= build/guest/vmlinuz
-SYSROOT = $(or $(DWELL_SYSROOT),build/arm64/sysroot)
+SYSROOT = $(abspath $(or $(DWELL_SYSROOT),build/arm64/sysroot))
 GUEST_PACKAGES = busybox-static util-linux libc6-dbg libcmocka-dev libstdc++6 musl-dev \
 	python3-minimal sqlite3
 
