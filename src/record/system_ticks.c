@@ -11,42 +11,32 @@ static bool is_witness(const struct ledger_entry *tick) {
            !(tick->flags & (STORE_SAMPLE_DERIVED | STORE_SAMPLE_PLACED));
 }
 
-struct neighbours {
-    uint32_t shared, least_depth;
-    size_t count;
-};
-
-static void add_neighbour(struct stack_table *stacks, struct neighbours *all, uint32_t stack) {
-    all->shared = all->count++ ? stack_table_shared(stacks, all->shared, stack) : stack;
-    all->least_depth = MIN(all->least_depth, stacks->nodes.items[stack].depth);
-}
-
 /* The frames common to the stacks on both sides of the ticks from `first` up to `end`. */
 static uint32_t shared_around(struct ledger *ledger, size_t first, size_t end) {
     struct stack_table *stacks = ledger->book->stacks;
     const struct ledger_entry *ticks = ledger->ticks.items;
-    struct neighbours all = {ID_NONE, UINT32_MAX};
+    uint32_t shared = ID_NONE;
+    size_t before = 0, after = 0;
     uint64_t from_ns = ledger->last_tick.position_ns, until_ns = 0;
-    for (size_t i = end; i < ledger->ticks.count && all.count < NEIGHBOURS; i++) {
+    for (size_t i = end; i < ledger->ticks.count && after < NEIGHBOURS; i++) {
         if (!is_witness(&ticks[i])) continue;
-        if (!all.count) until_ns = ticks[i].position_ns;
-        add_neighbour(stacks, &all, ticks[i].stack);
+        if (!after) until_ns = ticks[i].position_ns;
+        shared = after++ ? stack_table_shared(stacks, shared, ticks[i].stack) : ticks[i].stack;
     }
-    size_t after = all.count;
-    for (size_t i = first; i-- > 0 && all.count < after + NEIGHBOURS;) {
+    for (size_t i = first; i-- > 0 && before < NEIGHBOURS;) {
         if (!is_witness(&ticks[i])) continue;
-        if (all.count == after) from_ns = ticks[i].position_ns;
-        add_neighbour(stacks, &all, ticks[i].stack);
+        if (!before) from_ns = ticks[i].position_ns;
+        shared =
+            after + before++ ? stack_table_shared(stacks, shared, ticks[i].stack) : ticks[i].stack;
     }
-    if (all.count < after + NEIGHBOURS && ledger->last_tick.stack != ID_NONE)
-        add_neighbour(stacks, &all, ledger->last_tick.stack);
+    if (before < NEIGHBOURS && ledger->last_tick.stack != ID_NONE) {
+        shared = stack_table_shared(stacks, shared, ledger->last_tick.stack);
+        before++;
+    }
+    /* What ran before a long call and after it has often returned in between. */
+    if (until_ns > from_ns + LONG_GAP_PERIODS * ledger->book->period_ns) return ID_NONE;
     /* One side alone may be the line before the call, or the one after. */
-    if (!after || all.count == after || all.shared == ID_NONE) return ID_NONE;
-    /* A function that was running before a long call and after it has often returned in between. */
-    const struct stack_node *shared = &stacks->nodes.items[all.shared];
-    bool is_doubtful = shared->depth == all.least_depth &&
-                       until_ns > from_ns + LONG_GAP_PERIODS * ledger->book->period_ns;
-    return stack_table_blur(stacks, is_doubtful ? shared->parent : all.shared);
+    return before && after ? stack_table_blur(stacks, shared) : ID_NONE;
 }
 
 static uint64_t distance_ns(const struct ledger_entry *tick, const struct ledger_cause *cause) {

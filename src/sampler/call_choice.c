@@ -27,15 +27,15 @@ struct known_call *call_choice_learn(struct call_choice *choice, uint64_t addres
     return call;
 }
 
-void call_choice_note_long(struct call_choice *choice, struct known_call *call, uint64_t now_ns,
-                           uint64_t length_ns) {
-    uint64_t until_ns = now_ns + PATIENCE * length_ns;
-    if (call) {
-        call->long_until_ns = until_ns;
-        return;
-    }
-    choice->next_sought += now_ns < choice->seeking_until_ns;
-    choice->seeking_until_ns = until_ns;
+void call_choice_note_long(struct known_call *call, uint64_t now_ns, uint64_t length_ns) {
+    call->long_until_ns = now_ns + PATIENCE * length_ns;
+}
+
+void call_choice_note_gap(struct call_choice *choice, uint64_t now_ns, uint64_t length_ns,
+                          bool alternates) {
+    bool was_seeking = now_ns < choice->seeking_until_ns;
+    choice->next_sought += was_seeking;
+    choice->seeking_until_ns = was_seeking && alternates ? 0 : now_ns + PATIENCE * length_ns;
 }
 
 uint64_t call_choice_best(const struct call_choice *choice) {

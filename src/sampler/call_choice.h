@@ -33,9 +33,12 @@ struct call_choice {
 /* NULL if it is not known. */
 struct known_call *call_choice_find(struct call_choice *choice, uint64_t address);
 struct known_call *call_choice_learn(struct call_choice *choice, uint64_t address, uint64_t now_ns);
-/* A long call has just ended: `call`, or if that is NULL, one that no probe saw. */
-void call_choice_note_long(struct call_choice *choice, struct known_call *call, uint64_t now_ns,
-                           uint64_t length_ns);
+/* It has just ended, and was long. */
+void call_choice_note_long(struct known_call *call, uint64_t now_ns, uint64_t length_ns);
+/* A gap in the samples has ended that no probe explains. It may have been a run of short calls. If
+ * only one probe is free to find those, it `alternates` between that and the search. */
+void call_choice_note_gap(struct call_choice *choice, uint64_t now_ns, uint64_t length_ns,
+                          bool alternates);
 
 /* The one that is most often under way, or 0. */
 uint64_t call_choice_best(const struct call_choice *choice);

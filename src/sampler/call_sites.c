@@ -8,7 +8,8 @@
 
 #include <inttypes.h>
 
-enum { MAX_SCANNED_BYTES = 8 << 20, RANK_OTHER_CALL = 100, RANK_UNKNOWN_CALL };
+enum { MAX_SCANNED_BYTES = 8 << 20 };
+enum { RANK_ANY_CALL = 8, RANK_OTHER_CALL = 100, RANK_UNKNOWN_CALL };
 
 /* Goes by the instruction before, which in a wrapper puts the call's number in eax. */
 static unsigned rank_of(const uint8_t *call) {
@@ -18,6 +19,8 @@ static unsigned rank_of(const uint8_t *call) {
         SYS_sendto,  SYS_recvmsg, SYS_sendmsg,    SYS_epoll_wait, SYS_poll,        SYS_brk,
         SYS_madvise, SYS_clone,   SYS_getdents64, SYS_getrandom,  SYS_sched_yield, SYS_mremap,
         SYS_fsync,   SYS_unlink,  SYS_statx,      SYS_ioctl,      SYS_sendfile,    SYS_lseek};
+    /* In syscall(), it loads the last argument from the stack. */
+    if (!memcmp(call - 5, "\x4c\x8b\x4c\x24\x08", 5)) return RANK_ANY_CALL;
     int32_t number = 0;
     if (call[-5] == 0xb8) memcpy(&number, call - 4, sizeof number);
     else if (call[-2] != 0x31 || call[-1] != 0xc0) return RANK_UNKNOWN_CALL;

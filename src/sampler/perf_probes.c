@@ -24,8 +24,8 @@ enum { PAIR_COUNT = 2, MAX_PROBED_THREADS = 16, SHARE_TICKS = 128 };
 /* The second is for a thread in which no call has been found under way. */
 enum { EAGER_PROBES = 64, EAGER_FRUITLESS_PROBES = 256, PROBES_PER_TURN = 4 };
 enum { EAGER_SCOUTS = 3 * CALL_CHOICE_IO_SITES, REQUESTS_PER_SCOUT = 8 };
-/* Twice the time between probes at their quickest, so that a run of short calls is none. Until a
- * call has been found, any gap in the ticks is worth a search. */
+/* Twice the time between probes at their quickest. Until a call has been found, any gap in the
+ * ticks is worth a search. */
 enum { LONG_CALL_PERIODS = 8, GAP_PERIODS = 3 };
 #define MAX_PROBES_PER_TICK 0.25
 #define START_SHARE 0.04
@@ -96,14 +96,15 @@ void perf_probe_note_wait(struct perf_thread *thread, uint64_t from_ns, uint64_t
     }
 }
 
-void perf_probe_note_tick(const struct perf_sampler *perf, struct perf_thread *thread,
+void perf_probe_note_user(const struct perf_sampler *perf, struct perf_thread *thread,
                           uint64_t stalled_ns) {
     uint64_t gap_ns = thread->running_ns - thread->in_user_ns;
     thread->in_user_ns = thread->running_ns;
     if (!thread->probe) return;
     uint64_t periods = thread->probe->has_found ? LONG_CALL_PERIODS : GAP_PERIODS;
     if (gap_ns > stalled_ns + periods * perf->period_ns)
-        call_choice_note_long(&thread->probe->choice, NULL, thread->running_ns, gap_ns);
+        call_choice_note_gap(&thread->probe->choice, thread->running_ns, gap_ns,
+                             thread->probe->has_found);
 }
 
 static void close_pair(struct pair *pair) {
@@ -154,6 +155,19 @@ static void find_sites(struct perf_sampler *perf, struct perf_thread *thread) {
         call_sites_find(&perf->call_sites, thread->pid, thread->tid, &probe->choice.untried);
 }
 
+/* Whether the second pair moves on. */
+static bool takes_turn(const struct perf_thread *thread) {
+    struct perf_probe *probe = thread->probe;
+    const struct pair *pair = &probe->pairs[PAIR_COUNT - 1];
+    /* Scouts are sent as calls end, so one that is left alone sees the end of the next. */
+    if (!probe->has_found && pair->armed && pair->is_spoilt &&
+        thread->running_ns - pair->since_ns < MAX_CLAIM_NS &&
+        probe->scout_count <= CALL_CHOICE_IO_SITES)
+        return false;
+    return ++probe->count < (probe->has_found ? EAGER_PROBES : EAGER_FRUITLESS_PROBES) ||
+           probe->count % PROBES_PER_TURN == 0;
+}
+
 static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_probe *probe = thread->probe;
     struct call_choice *choice = &probe->choice;
@@ -165,10 +179,8 @@ static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) 
     memset(thread->seen_calls, 0, sizeof thread->seen_calls);
     uint64_t best = call_choice_best(choice);
     uint64_t addresses[PAIR_COUNT] = {best, call_choice_awaited(choice, thread->running_ns, best)};
-    bool takes_turn = ++probe->count < (probe->has_found ? EAGER_PROBES : EAGER_FRUITLESS_PROBES) ||
-                      probe->count % PROBES_PER_TURN == 0;
     if (!best) addresses[0] = call_choice_next(choice, addresses[1]);
-    if (!addresses[1] && takes_turn) addresses[1] = call_choice_next(choice, addresses[0]);
+    if (!addresses[1] && takes_turn(thread)) addresses[1] = call_choice_next(choice, addresses[0]);
     bool moved = probe->cpu != thread->last_cpu;
     probe->cpu = thread->last_cpu;
     for (int i = 0; i < PAIR_COUNT; i++) {
@@ -241,12 +253,13 @@ static uint64_t end_call(const struct perf_sampler *perf, struct perf_thread *th
     bool was_known = call_choice_find(choice, pair->address);
     struct known_call *call = call_choice_learn(choice, pair->address, thread->running_ns);
     pair->armed = false;
+    thread->in_user_ns = thread->running_ns;
     uint64_t length_ns = thread->running_ns - pair->since_ns;
     /* A full ring may have dropped the call's beginning. */
     if (pair->is_spoilt || perf->cpus[thread->cpu].losing_until_ns + length_ns > perf->now_ns)
         return 0;
     bool is_long = length_ns > LONG_CALL_PERIODS * perf->period_ns;
-    if (is_long) call_choice_note_long(choice, call, thread->running_ns, length_ns);
+    if (is_long) call_choice_note_long(call, thread->running_ns, length_ns);
     /* Only a known call has claims. A new one has at least the time that it was seen to take. */
     uint64_t claim_ns = !was_known && is_long ? length_ns : pair->claim_ns;
     bool was_under_way = claim_ns || (!was_known && !pair->entered);
@@ -256,11 +269,11 @@ static uint64_t end_call(const struct perf_sampler *perf, struct perf_thread *th
 }
 
 uint64_t perf_probe_hit(const struct perf_sampler *perf, struct perf_thread *thread, uint64_t id) {
-    thread->in_user_ns = thread->running_ns;
     for (int i = 0; thread->probe && i < PAIR_COUNT; i++) {
         struct pair *pair = &thread->probe->pairs[i];
         if (id == pair->after_id) return end_call(perf, thread, pair);
         if (id != pair->before_id) continue;
+        perf_probe_note_user(perf, thread, 0);
         pair->entered = true;
         pair->since_ns = thread->running_ns;
         pair->claim_ns = pair->added_ns = 0;

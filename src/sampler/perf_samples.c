@@ -157,7 +157,7 @@ static void send_tick(struct sample *sample, uint32_t timer, bool in_kernel) {
     uint64_t call = system_call_just_left(sample, in_kernel);
     perf_probe_count_tick(perf, thread, in_kernel && call);
     perf_probe_note_call(thread, call);
-    perf_probe_note_tick(perf, thread, late_ns);
+    perf_probe_note_user(perf, thread, late_ns);
     struct event event = perf_event_of(perf, thread, EVENT_TICK);
     event.tick.kind = in_kernel ? TICK_SYSTEM : TICK_USER;
     event.tick.stack = &sample->stack;

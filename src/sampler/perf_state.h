@@ -184,8 +184,8 @@ void perf_look(struct perf_sampler *perf);
  * explain. */
 void perf_probe_count_tick(struct perf_sampler *perf, struct perf_thread *thread, double in_kernel);
 void perf_probe_note_call(struct perf_thread *thread, uint64_t return_address);
-/* A sample of a timer has come, after a stall of `stalled_ns`. */
-void perf_probe_note_tick(const struct perf_sampler *perf, struct perf_thread *thread,
+/* The thread is seen outside the kernel, after a stall of `stalled_ns`. */
+void perf_probe_note_user(const struct perf_sampler *perf, struct perf_thread *thread,
                           uint64_t stalled_ns);
 void perf_probe_note_cpu(struct perf_thread *thread);
 /* A probe that was set so late as to fall in this wait says nothing of the running time. It leaves

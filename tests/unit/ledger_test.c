@@ -168,15 +168,14 @@ static void kernel_time_between_two_lines_blames_neither(void **state) {
 
 static void a_long_call_is_not_blamed_on_the_function_that_ran_around_it(void **state) {
     struct books *books = *state;
-    uint32_t in_main = stack_table_blur(&books->stacks, books->main_line[0]);
+    uint32_t unknown = stack_table_mark(&books->stacks, ID_NONE, STORE_MARKER_SYSTEM);
     uint32_t in_first = stack_table_blur(&books->stacks, books->first);
     for (uint64_t i = 0; i < 34; i++)
         tick(books, i * MS + 500 * US, i == 0 || i == 2 || i == 33 ? books->first : ID_NONE);
     close_at(books, 34 * MS);
-    in_main = stack_table_mark(&books->stacks, in_main, STORE_MARKER_SYSTEM);
     in_first = stack_table_mark(&books->stacks, in_first, STORE_MARKER_SYSTEM);
     assert_int_equal(weight_ns(books, in_first, STORE_STATE_SYSTEM), 1 * MS);
-    assert_int_equal(weight_ns(books, in_main, STORE_STATE_SYSTEM), 30 * MS);
+    assert_int_equal(weight_ns(books, unknown, STORE_STATE_SYSTEM), 30 * MS);
 }
 
 static void a_cause_takes_no_more_kernel_time_than_it_claims(void **state) {
