@@ -10,8 +10,6 @@
 #define UNSEEN_WAIT_AGE_NS (300 * MILLISECOND_NS)
 /* With no settlement for this long, the recorder was stopped or starved. */
 #define OVERDUE_NS (600 * MILLISECOND_NS)
-/* Between two ticks, in mean periods. */
-enum { LONGEST_GAP_PERIODS = 3 };
 
 void ledger_open(struct ledger *ledger, struct ledger_book *book, uint32_t thread, uint64_t time_ns,
                  enum activity activity, bool created) {
@@ -210,7 +208,7 @@ void ledger_run_delay(struct ledger *ledger, uint64_t total_ns) {
 /* Its ticks are overdue, and the sampler may be keeping them back. */
 static bool awaits_ticks(const struct ledger *ledger, uint64_t time_ns) {
     return ledger->activity == ACTIVITY_RUNNING && ledger->book->exact_activity &&
-           time_ns > ledger->accounted_ns + LONGEST_GAP_PERIODS * ledger->book->period_ns &&
+           time_ns > ledger->accounted_ns + EVENT_TICK_GAP_PERIODS * ledger->book->period_ns &&
            time_ns < ledger->accounted_ns + 2 * EVENT_LONGEST_STALL_NS;
 }
 

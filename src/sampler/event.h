@@ -12,6 +12,9 @@
  * stood still. This also bounds what such a stall can take from a system call just before it. */
 #define EVENT_LONGEST_STALL_NS (100 * MILLISECOND_NS)
 
+/* In mean periods of running time: a longer gap between two ticks means that some did not come. */
+enum { EVENT_TICK_GAP_PERIODS = 3 };
+
 enum event_kind {
     EVENT_START, /* Of a thread, and of its process if that is new. */
     EVENT_END,

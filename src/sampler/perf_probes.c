@@ -24,9 +24,8 @@ enum { PAIR_COUNT = 2, MAX_PROBED_THREADS = 16, SHARE_TICKS = 128 };
 /* The second is for a thread in which no call has been found under way. */
 enum { EAGER_PROBES = 64, EAGER_FRUITLESS_PROBES = 256, PROBES_PER_TURN = 4 };
 enum { EAGER_SCOUTS = 3 * CALL_CHOICE_IO_SITES, REQUESTS_PER_SCOUT = 8 };
-/* Twice the time between probes at their quickest. Until a call has been found, any gap in the
- * ticks is worth a search. */
-enum { LONG_CALL_PERIODS = 8, GAP_PERIODS = 3 };
+/* Twice the time between probes at their quickest. */
+enum { LONG_CALL_PERIODS = 8 };
 #define MAX_PROBES_PER_TICK 0.25
 #define START_SHARE 0.04
 #define STOP_SHARE 0.01
@@ -101,7 +100,8 @@ void perf_probe_note_user(const struct perf_sampler *perf, struct perf_thread *t
     uint64_t gap_ns = thread->running_ns - thread->in_user_ns;
     thread->in_user_ns = thread->running_ns;
     if (!thread->probe) return;
-    uint64_t periods = thread->probe->has_found ? LONG_CALL_PERIODS : GAP_PERIODS;
+    /* Until a call has been found, any gap in the ticks is worth a search. */
+    uint64_t periods = thread->probe->has_found ? LONG_CALL_PERIODS : EVENT_TICK_GAP_PERIODS;
     if (gap_ns > stalled_ns + periods * perf->period_ns)
         call_choice_note_gap(&thread->probe->choice, thread->running_ns, gap_ns,
                              thread->probe->has_found);
@@ -155,14 +155,12 @@ static void find_sites(struct perf_sampler *perf, struct perf_thread *thread) {
         call_sites_find(&perf->call_sites, thread->pid, thread->tid, &probe->choice.untried);
 }
 
-/* Whether the second pair moves on. */
-static bool takes_turn(const struct perf_thread *thread) {
-    struct perf_probe *probe = thread->probe;
+/* Counts a probe, and says whether the second pair moves on. */
+static bool takes_turn(struct perf_probe *probe, uint64_t running_ns) {
     const struct pair *pair = &probe->pairs[PAIR_COUNT - 1];
     /* Scouts are sent as calls end, so one that is left alone sees the end of the next. */
     if (!probe->has_found && pair->armed && pair->is_spoilt &&
-        thread->running_ns - pair->since_ns < MAX_CLAIM_NS &&
-        probe->scout_count <= CALL_CHOICE_IO_SITES)
+        running_ns - pair->since_ns < MAX_CLAIM_NS && probe->scout_count <= CALL_CHOICE_IO_SITES)
         return false;
     return ++probe->count < (probe->has_found ? EAGER_PROBES : EAGER_FRUITLESS_PROBES) ||
            probe->count % PROBES_PER_TURN == 0;
@@ -180,7 +178,8 @@ static bool probe_thread(struct perf_sampler *perf, struct perf_thread *thread) 
     uint64_t best = call_choice_best(choice);
     uint64_t addresses[PAIR_COUNT] = {best, call_choice_awaited(choice, thread->running_ns, best)};
     if (!best) addresses[0] = call_choice_next(choice, addresses[1]);
-    if (!addresses[1] && takes_turn(thread)) addresses[1] = call_choice_next(choice, addresses[0]);
+    if (!addresses[1] && takes_turn(probe, thread->running_ns))
+        addresses[1] = call_choice_next(choice, addresses[0]);
     bool moved = probe->cpu != thread->last_cpu;
     probe->cpu = thread->last_cpu;
     for (int i = 0; i < PAIR_COUNT; i++) {

@@ -35,7 +35,7 @@ static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread
 static void enter_activity(struct perf_sampler *perf, struct perf_thread *thread,
                            enum activity activity, uint32_t cpu) {
     thread->activity = activity;
-    thread->since_ns = thread->accounted_ns = thread->heard_ns = perf->now_ns;
+    thread->since_ns = thread->accounted_ns = perf->now_ns;
     thread->cpu = activity == ACTIVITY_RUNNING ? cpu : ID_NONE;
     if (thread->cpu != ID_NONE) thread->last_cpu = thread->cpu;
     if (activity == ACTIVITY_RUNNING && !thread->has_run) {

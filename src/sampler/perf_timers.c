@@ -67,8 +67,7 @@ void perf_timers_finish(struct perf_sampler *perf, struct perf_thread *thread) {
         send_missing_ticks(perf, thread, timer, 0);
 }
 
-/* Whether two samples have one thread and begin alike: with their registers, or any kernel frames.
- */
+/* Whether two samples have one thread, and the same registers or leading kernel frames. */
 static bool are_twins(const struct ring *ring, uint64_t first, uint64_t second, size_t size) {
     size_t state_bytes = (1 + cpu_get(CPU_NATIVE)->register_count) * sizeof(uint64_t);
     for (size_t at = RING_SAMPLE_BODY; at < MIN(RING_SAMPLE_BODY + state_bytes, size);
