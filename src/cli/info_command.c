@@ -75,6 +75,7 @@ static void set_samples(json_t *info, const struct weights *weights) {
     struct gaps gaps = gaps_find(weights);
     set_number(info, "samples", weights->whole.samples);
     set_number(info, "lost", weights->lost);
+    set_number(info, "lost_records", weights->lost_records);
     set_number(info, "incomplete", gaps.incomplete.samples);
     json_t *reasons = json_object();
     for (size_t i = 0; i < ARRAY_LENGTH(incomplete_reasons); i++)
@@ -224,6 +225,9 @@ static void print_samples(const struct page *page, const struct weights *weights
     uint64_t samples = weights->whole.samples;
     FACT(page, "Samples", "%s, and %s lost", figure_count(samples).text,
          figure_count(weights->lost).text);
+    if (weights->lost_records)
+        FACT(page, "Dropped", "%s of what threads did, so whole threads may be missing",
+             figure_of(weights->lost_records, "record", "records").text);
     FACT(page, "Incomplete", "%s (%s) did not reach the root",
          figure_of(gaps.incomplete.samples, "stack", "stacks").text,
          figure_share(gaps.incomplete.samples, samples).text);

@@ -102,6 +102,7 @@ static void count_lost(struct weights *weights) {
         uint64_t time_ns = MIN(loss->time_ns, profile->duration_ns - 1);
         if (time_ns < selection->range.start_ns || time_ns >= selection->range.end_ns) continue;
         weights->lost += loss->samples;
+        weights->lost_records += loss->other_records;
         if (!strcmp(profile->runs.items[loss->run].start.sampler, "ptrace"))
             weights->lost_by_ptrace += loss->samples;
     }
@@ -167,6 +168,7 @@ void weights_add(struct weights *weights, const struct weights *earlier) {
     weights->placed_ns += earlier->placed_ns;
     weights->lost += earlier->lost;
     weights->lost_by_ptrace += earlier->lost_by_ptrace;
+    weights->lost_records += earlier->lost_records;
     for (uint32_t stack = 0; stack < earlier->stack_count; stack++) {
         const struct tally *tally = weights_of_stack(earlier, stack);
         if (tally) tally_add(weights_make_tally(weights, stack), tally);

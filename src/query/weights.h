@@ -15,6 +15,7 @@ struct weights {
     uint64_t placed_ns;      /* Time with STORE_SAMPLE_PLACED. */
     uint64_t lost;           /* Samples in the range that were dropped, or never taken. */
     uint64_t lost_by_ptrace; /* Of those, the ones that the ptrace sampler was too late for. */
+    uint64_t lost_records;   /* Dropped in the range: of starts, ends, switches and mappings. */
     uint32_t thread_count;   /* Of those with any selected time. */
     uint32_t *stack_tallies; /* For each stack, its place in `tallies`, or ID_NONE. */
     VECTOR(struct tally) tallies;

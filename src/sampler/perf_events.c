@@ -87,7 +87,6 @@ static struct perf_event_attr counter_attributes(const struct perf_events *event
                                                  const struct counter *counter) {
     struct perf_event_attr attributes = common_attributes(counter->type, counter->config);
     attributes.sample_period = counter->period;
-    attributes.read_format = events->counts_losses ? READ_FORMAT_LOST : 0;
     attributes.exclude_user = !counter->in_user;
     attributes.exclude_kernel = !counter->in_kernel || !events->samples_kernel;
     return attributes;
@@ -256,6 +255,7 @@ struct error *perf_events_open(struct perf_events *events, const struct sampler_
 static int watch_on(struct perf_events *events, struct perf_event_attr attributes, pid_t tid,
                     bool from_exec, const struct perf_cpu *cpu, enum perf_ring_kind kind) {
     bool starts_paused = kind != PERF_RING_TASKS && events->paused;
+    attributes.read_format = events->counts_losses ? READ_FORMAT_LOST : 0;
     attributes.inherit = !events->per_cpu;
     attributes.disabled = from_exec || starts_paused;
     attributes.enable_on_exec = from_exec && !starts_paused;
@@ -381,10 +381,10 @@ bool perf_events_hear_bell(struct perf_events *events) {
     return has_rung;
 }
 
-uint64_t perf_events_lost_counts(const struct perf_events *events) {
+uint64_t perf_events_dropped(const struct perf_events *events, enum perf_ring_kind kind) {
     uint64_t lost = 0, count_and_lost[2];
     VECTOR_FOR_EACH (each, &events->descriptors)
-        if (each->kind == PERF_RING_COUNTS &&
+        if (each->kind == kind &&
             read(each->descriptor, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost)
             lost += count_and_lost[1];
     return lost;

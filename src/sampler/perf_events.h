@@ -55,7 +55,7 @@ struct perf_events {
     bool samples_kernel; /* Ticks in the kernel are delivered. */
     bool kernel_frames;
     bool build_ids;
-    bool counts_losses; /* An event can be asked how many of its samples were dropped. */
+    bool counts_losses; /* An event can be asked how many of its records were dropped. */
 };
 
 /* Finds what the host allows, and maps the rings. Close the events after a failure too. */
@@ -80,8 +80,8 @@ void perf_events_take_bell_down(struct perf_events *events);
 /* Whether it has rung since the last call. */
 bool perf_events_hear_bell(struct perf_events *events);
 
-/* How many of the counters' samples the kernel has dropped in all. 0 before Linux 6.0. */
-uint64_t perf_events_lost_counts(const struct perf_events *events);
+/* How many records the kernel has dropped in all from the rings of a kind. 0 before Linux 6.0. */
+uint64_t perf_events_dropped(const struct perf_events *events, enum perf_ring_kind kind);
 
 /* A breakpoint on the code at `address` in one thread on one CPU. With a `leader` it fires while
  * that is enabled, and gives no stack. Without, it starts disabled. Returns the descriptor and sets

@@ -123,7 +123,7 @@ static void handle_map(struct perf_sampler *perf, struct record *record) {
 static void open_gap(struct perf_sampler *perf, uint32_t cpu, enum perf_ring_kind kind,
                      uint64_t until_ns) {
     perf_pace_stir(&perf->pace, until_ns, PERF_STIR_LOSS);
-    perf->counts_overflowed |= kind == PERF_RING_COUNTS;
+    perf->dropped[kind].has_overflowed = true;
     if (kind == PERF_RING_COUNTS) return;
     if (kind == PERF_RING_SAMPLES) {
         perf->cpus[cpu].losing_until_ns = MAX(perf->cpus[cpu].losing_until_ns, until_ns);
@@ -180,13 +180,8 @@ static void handle_record(struct perf_sampler *perf, uint32_t cpu, enum perf_rin
     case PERF_RECORD_MMAP2: handle_map(perf, &record); break;
     case PERF_RECORD_THROTTLE: open_gap(perf, cpu, kind, perf->now_ns + THROTTLE_NS); break;
     case PERF_RECORD_LOST:
-        /* Lost samples are counted as the ticks that are found missing. */
-        if (kind == PERF_RING_SAMPLES) break;
-        perf->counts_overflowed |= kind == PERF_RING_COUNTS;
-        if (kind == PERF_RING_COUNTS && perf->events.counts_losses) break;
         cursor_u64(&record.body);
-        *(kind == PERF_RING_COUNTS ? &perf->lost_samples : &perf->lost_records) +=
-            cursor_u64(&record.body);
+        perf->dropped[kind].announced += cursor_u64(&record.body);
         /* A record with a long path is dropped before the ring counts as full. */
         if (kind == PERF_RING_TASKS) open_gap(perf, cpu, kind, perf->now_ns);
         break;

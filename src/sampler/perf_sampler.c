@@ -137,12 +137,29 @@ static void perf_resume(struct sampler *sampler, uint64_t time_ns) {
     perf->needs_survey = true;
 }
 
-/* A loss has a record only once a later sample fits, so the last one would go untold. */
-static void ask_for_lost_counts(struct perf_sampler *perf) {
-    uint64_t lost = MAX(perf_events_lost_counts(&perf->events), perf->lost_counts);
-    perf->lost_samples += lost - perf->lost_counts;
-    perf->lost_counts = lost;
-    perf->counts_overflowed = false;
+/* A loss is announced only once a later record fits, so the last one has to be asked for. */
+static uint64_t take_dropped(struct perf_sampler *perf, enum perf_ring_kind kind, bool may_ask) {
+    struct perf_dropped *dropped = &perf->dropped[kind];
+    uint64_t before = dropped->reported;
+    dropped->reported = MAX(before, dropped->announced);
+    if (may_ask && dropped->has_overflowed) {
+        uint64_t counted = perf_events_dropped(&perf->events, kind);
+        dropped->reported = MAX(dropped->reported, counted);
+        dropped->has_overflowed = false;
+    }
+    return dropped->reported - before;
+}
+
+/* Asking takes a call for each attached thread, so a recorder that is behind puts off what it can.
+ */
+static void send_losses(struct perf_sampler *perf, bool wholly) {
+    uint64_t samples = perf->lost_ticks + take_dropped(perf, PERF_RING_COUNTS, true);
+    uint64_t records = take_dropped(perf, PERF_RING_TASKS, wholly) +
+                       take_dropped(perf, PERF_RING_SWITCHES, wholly);
+    perf->lost_ticks = 0;
+    if (samples || records)
+        event_send(perf->sink,
+                   (struct event){EVENT_LOSS, perf->now_ns, .loss = {samples, records}});
 }
 
 static void perf_settle(struct sampler *sampler, bool wholly) {
@@ -158,11 +175,7 @@ static void perf_settle(struct sampler *sampler, bool wholly) {
         if (thread->has_run) VECTOR_PUSH(&perf->have_run, thread->tid);
     }
     if (perf->cgroup) perf_scope_refresh(perf);
-    if (perf->counts_overflowed) ask_for_lost_counts(perf);
-    if (perf->lost_samples || perf->lost_records)
-        event_send(perf->sink, (struct event){EVENT_LOSS, perf->now_ns,
-                                              .loss = {perf->lost_samples, perf->lost_records}});
-    perf->lost_samples = perf->lost_records = 0;
+    send_losses(perf, wholly);
 }
 
 static void perf_begin(struct sampler *sampler, uint64_t started_ns) {

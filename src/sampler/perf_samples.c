@@ -190,7 +190,7 @@ void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *
     cursor_u64(&body); /* The time. */
     uint64_t id = cursor_u64(&body);
     uint32_t source = id_map_get(&perf->events.source_by_id, id);
-    perf->lost_samples += perf->blind_until_ns && source != PERF_SOURCE_FAULTS && source != ID_NONE;
+    perf->lost_ticks += perf->blind_until_ns && source != PERF_SOURCE_FAULTS && source != ID_NONE;
     if (perf->blind_until_ns || perf->events.paused || !perf_is_watched(perf, pid, tid)) return;
     struct perf_thread *thread = perf_thread_find(perf, tid);
     if (!thread && !proc_is_alive(pid, tid)) return;

@@ -67,6 +67,13 @@ struct perf_cpu_state {
     uint64_t losing_until_ns; /* Ticks that are missing before this were lost. */
 };
 
+/* What the kernel has dropped from the rings of one kind. */
+struct perf_dropped {
+    uint64_t announced; /* By records in the rings, in all. */
+    uint64_t reported;  /* In events, in all. */
+    bool has_overflowed;
+};
+
 struct perf_busy_ring {
     uint64_t next_ns;
     size_t index;
@@ -108,9 +115,8 @@ struct perf_sampler {
     /* Switches or mappings are missing up to this time, and samples would mislead. 0 if not. */
     uint64_t blind_until_ns;
     bool mappings_stale;
-    uint64_t lost_samples, lost_records; /* Not yet reported. */
-    uint64_t lost_counts;                /* In all, as far as is known. */
-    bool counts_overflowed;
+    uint64_t lost_ticks; /* Not yet reported. They are counted as they are found missing. */
+    struct perf_dropped dropped[PERF_RING_COUNT];
 
     struct perf_pace pace;
     uint64_t last_look_ns;

@@ -17,7 +17,7 @@ static void send_missing_ticks(struct perf_sampler *perf, struct perf_thread *th
         bool lost = perf->now_ns - late_ns < perf->cpus[thread->cpu].losing_until_ns;
         /* Where the kernel's ticks are delivered too, a missing one is only a timer's drift. */
         if (!lost && perf->events.samples_kernel) continue;
-        perf->lost_samples += lost;
+        perf->lost_ticks += lost;
         if (!lost) perf_probe_count_tick(perf, thread, 1);
         struct event event = perf_event_of(perf, thread, EVENT_TICK);
         event.tick.late_ns = late_ns;

@@ -40,6 +40,11 @@ def require_root():
         pytest.skip("needs root")
 
 
+def require_lost_counts():
+    if int(os.uname().release.partition(".")[0]) < 6:
+        pytest.skip("before Linux 6.0, a loss is told only if a record follows it")
+
+
 def tool(name):
     """The program that was built from tests/tools/NAME.c."""
     path = BUILD / "tests" / name

@@ -1,9 +1,7 @@
 """dwell record -e, and OProfile's ways to write options."""
-import os
-
 import pytest
 
-from support import compile_program, require_root
+from support import compile_program, require_lost_counts, require_root
 
 pytestmark = pytest.mark.usefixtures("perf")
 FAULTS_BY_LINE = {21: 30000, 22: 10000}
@@ -32,8 +30,7 @@ def test_page_faults_are_counted_on_their_lines(dwell, faults, flags, runs, user
 
 
 def test_events_that_were_lost_are_owned_up_to(dwell, faults):
-    if int(os.uname().release.partition(".")[0]) < 6:
-        pytest.skip("before Linux 6.0 the kernel does not tell of the last loss")
+    require_lost_counts()
     dwell.record(faults, flags=["-e", "page-faults:1"], user=True)
     counted = dwell.report("--metric", "page-faults")["total"]
     assert counted + dwell.info()["lost"] >= sum(FAULTS_BY_LINE.values())

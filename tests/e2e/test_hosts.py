@@ -1,4 +1,5 @@
 """Locked-down hosts, attaching, tight limits, and families of processes."""
+import os
 import re
 import resource
 import shutil
@@ -6,8 +7,9 @@ import signal
 
 import pytest
 
-from processes import is_left_alone, started, wait_for_samples
-from support import AS_USER, compile_program, compile_text, require, require_root, run
+from processes import is_left_alone, started, thread_statuses, wait_for_samples, wait_until
+from support import (AS_USER, compile_program, compile_text, require, require_lost_counts,
+                     require_root, run)
 
 
 def total_ns(dwell, function, *arguments):
@@ -102,7 +104,35 @@ def test_ten_thousand_processes(dwell, family, perf):
     dwell.record(family, "spawn", "10000", user=True, preexec_fn=tight_limits)
     info = dwell.info()
     # On a machine too busy for the recorder to keep up, the loss must be on record.
-    assert info["threads"] == 10_001 or info["lost"] > 0 and info["threads"] > 5000
+    assert 0 <= 10_001 - info["threads"] <= info["lost_records"] and info["threads"] > 5000
+
+
+@pytest.mark.parametrize("when", ["midway", "at the end"])
+def test_processes_that_the_kernel_dropped_are_owned_up_to(dwell, folder, family, perf, when):
+    is_last = when == "at the end"
+    if is_last:
+        require_lost_counts()
+    # On one CPU, so that they overflow its ring however many others there are.
+    spawn = f"taskset -c {min(os.sched_getaffinity(0))} {family} spawn"
+    script = f"echo $$; read go; {spawn} 1000; echo" + ("" if is_last else f"; sleep 1; {spawn} 1")
+    command = dwell.command("record", "-q", "--sampler", "perf", "sh", "-c", script, user=True)
+    with started(command, cwd=folder) as recorder:
+        shell = int(recorder.stdout.readline())
+        wait_for_samples(dwell, 1)
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        if is_last:
+            wait_until(lambda: thread_statuses(shell)[0]["State"][0] == "Z", "the shell has ended")
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait(30) == 0
+    info = dwell.info()
+    missing = 1000 - info["processes"]
+    # Each has a start, a name, an end, a few mappings and a few switches.
+    assert missing > 300 and 3 * missing <= info["lost_records"] < 20 * 1000
+    for view in ("info", "report"):
+        said = " ".join(dwell.run(view).stdout.split())
+        assert f"{info['lost_records']:,} records of what threads did" in said
 
 
 @pytest.mark.alone

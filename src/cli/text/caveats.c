@@ -94,7 +94,7 @@ static void print_lineless_modules(const struct page *page, const struct weights
     }
 }
 
-static void print_lost_samples(const struct page *page, const struct weights *weights) {
+static void print_losses(const struct page *page, const struct weights *weights) {
     uint64_t dropped = weights->lost - weights->lost_by_ptrace;
     if (dropped)
         CAVEAT(
@@ -107,6 +107,11 @@ static void print_lost_samples(const struct page *page, const struct weights *we
                "Losses fall unevenly on the rows, so a share may be off by up to %.1f points, "
                "whatever its margin.",
                percent_of(dropped, dropped + weights->whole.samples));
+    if (weights->lost_records)
+        CAVEAT(page,
+               "The kernel dropped %s of what threads did, so whole threads and processes may be "
+               "missing; a less busy machine or a higher `ulimit -l` helps.",
+               figure_of(weights->lost_records, "record", "records").text);
     if (weights->lost_by_ptrace)
         CAVEAT(page,
                "The recorder missed %s while it was stopped or had no CPU; leave it running, on a "
@@ -141,7 +146,7 @@ static void print_gaps(const struct page *page, const struct weights *weights, b
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
         if (kinds[i].time_ns && percent_of(kinds[i].time_ns, whole_ns) >= kinds[i].least_percent)
             CAVEAT(page, "%s %s.", figure_share(kinds[i].time_ns, whole_ns).text, kinds[i].text);
-    print_lost_samples(page, weights);
+    print_losses(page, weights);
 }
 
 static void print_few_samples(const struct page *page, const struct weights *weights) {

@@ -49,7 +49,7 @@ struct builder {
     uint64_t duration_ns;    /* If the file has one. Otherwise it is up to the last sample. */
     uint64_t origin_ns;      /* When the run began. Otherwise it is at the first sample. */
     uint32_t default_metric; /* Otherwise it is the first that has any weight. */
-    uint64_t lost_samples, lost_records;
+    uint64_t lost_samples;
     VECTOR(struct store_calls) calls; /* All of the first thread. */
 
     struct error *error;

@@ -117,9 +117,8 @@ struct error *builder_finish(struct builder *builder) {
                           &(struct store_call_record){STORE_CALL_COUNTS, .calls = *calls});
     VECTOR_FOR_EACH (image, &builder->images)
         store_write_naming(builder->writer, image->id, image->naming);
-    if (builder->lost_samples || builder->lost_records)
-        store_write_loss(builder->writer,
-                         &(struct store_loss){0, 0, builder->lost_samples, builder->lost_records});
+    if (builder->lost_samples)
+        store_write_loss(builder->writer, &(struct store_loss){.samples = builder->lost_samples});
     store_write_run_end(builder->writer,
                         &(struct store_run_end){0, MIN(builder->duration_ns, LONGEST_RUN_NS), -1});
     return store_writer_close(TAKE(builder->writer));
