@@ -16,7 +16,6 @@
 #define LONGEST_ROUND_NS (4 * MILLISECOND_NS)
 #define LONGEST_POLL_NS (8 * MILLISECOND_NS)
 #define LONGEST_REST_NS (25 * MILLISECOND_NS)
-#define OVERDUE_NS (600 * MILLISECOND_NS)
 #define LEAST_NOTED_NS (20 * MILLISECOND_NS)
 enum { PARKED_VISITS_PER_TICK = 8, REST_BEFORE_COMMAND_US = 2000 };
 
@@ -95,7 +94,9 @@ static uint64_t ptrace_poll(struct sampler *base, int descriptor, uint64_t deadl
     struct timespec timeout =
         clock_timespec(MIN(until_ns - now_ns, sampler->paused ? PAUSED_PACE_NS : LONGEST_POLL_NS));
     *readable = ppoll(&wait, 1, &timeout, NULL) > 0;
-    sampler->now_ns = clock_now_ns();
+    now_ns = clock_now_ns();
+    if (now_ns > sampler->now_ns + STALL_NS) sampler->back_ns = now_ns;
+    sampler->now_ns = now_ns;
     sampler->finished_ns = 0;
     collect_pending(sampler);
     /* A deadline that has passed asks for the present state of things. */
@@ -117,8 +118,7 @@ static bool ptrace_let_go(struct sampler *base) {
  * then give the whole gap to their last waits. */
 static void visit_passed_over(struct ptrace_sampler *sampler) {
     VECTOR_FOR_EACH (thread, &sampler->threads)
-        if (!(*thread)->pending && !(*thread)->gone &&
-            (*thread)->visited_ns + OVERDUE_NS < sampler->now_ns)
+        if (!(*thread)->pending && !(*thread)->gone && ptrace_is_overdue(sampler, *thread))
             ptrace_visit(sampler, *thread);
     ptrace_family_bury(sampler);
 }
@@ -126,10 +126,7 @@ static void visit_passed_over(struct ptrace_sampler *sampler) {
 static void ptrace_settle(struct sampler *base, bool wholly) {
     (void)wholly;
     struct ptrace_sampler *sampler = sampler_of(base);
-    if (!sampler->paused &&
-        sampler->now_ns > MAX(sampler->settled_ns, sampler->started_ns) + OVERDUE_NS)
-        visit_passed_over(sampler);
-    sampler->settled_ns = sampler->now_ns;
+    if (!sampler->paused) visit_passed_over(sampler);
     VECTOR_FOR_EACH (each, &sampler->threads) {
         struct polled_thread *thread = *each;
         if (thread->pending) ptrace_visit_still_pending(sampler, thread);

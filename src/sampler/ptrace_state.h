@@ -1,6 +1,7 @@
 /* What the parts of the ptrace sampler share. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/id_map.h"
 #include "base/random.h"
 #include "sampler/live_stack.h"
@@ -8,6 +9,9 @@
 #include "sampler/sampler.h"
 #include "sampler/stop.h"
 #include "sampler/thread_files.h"
+
+/* The recorder cannot say what a thread did while it was away for longer than this. */
+#define STALL_NS (100 * MILLISECOND_NS)
 
 struct polled_process {
     pid_t pid, parent_pid;
@@ -49,7 +53,8 @@ struct ptrace_sampler {
     pid_t first_pid;
     bool attached, closing, paused;
     bool has_missed_time; /* By being paused. */
-    uint64_t period_ns, started_ns, now_ns, next_tick_ns, settled_ns;
+    uint64_t period_ns, started_ns, now_ns, next_tick_ns;
+    uint64_t back_ns;     /* When the recorder last came back from a stall. */
     uint64_t finished_ns; /* Spent on finishing long calls since `now_ns`. */
 
     VECTOR(struct polled_thread *) threads;
@@ -70,6 +75,12 @@ struct ptrace_sampler {
     uint64_t lost_samples;
     struct live_stack live;
 };
+
+/* Whether the recorder's last stall is yet to be accounted for in this thread. */
+static inline bool ptrace_is_overdue(const struct ptrace_sampler *sampler,
+                                     const struct polled_thread *thread) {
+    return thread->visited_ns + STALL_NS < sampler->back_ns;
+}
 
 static inline struct event polled_event(const struct polled_thread *thread, enum event_kind kind,
                                         uint64_t time_ns) {

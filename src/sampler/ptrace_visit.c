@@ -20,7 +20,6 @@
 /* sched_yield need not give way, and on Linux 6.1 seldom does. A thread on the recorder's CPU then
  * stops only once the recorder sleeps. A later stop than this has waited for some other program. */
 #define PROMPT_STOP_NS (4 * PATIENCE_NS)
-#define STALL_NS (100 * MILLISECOND_NS)
 #define LONGEST_EXEC_NS SECOND_NS
 #define SHARED_INTERRUPT_NS (10 * MICROSECOND_NS)
 /* Time that the totals do not explain counts as blocked only in a thread that was seen to block
@@ -62,10 +61,13 @@ static uint64_t excess_ns(uint64_t total_ns, uint64_t part_ns) {
 }
 
 /* If the recorder was stopped or starved, it cannot say what the thread did until `until_ns`,
- * unless that was to stay blocked nearly throughout. */
+ * unless that was to stay blocked nearly throughout. One that was asked to stop had woken, and its
+ * totals stood still only because it was held. */
 static void lose_if_stalled(struct ptrace_sampler *sampler, struct polled_thread *thread,
                             uint64_t until_ns) {
-    bool was_parked = thread->activity == ACTIVITY_BLOCKED &&
+    bool was_held =
+        thread->requested_ns > thread->visited_ns && until_ns > thread->requested_ns + STALL_NS;
+    bool was_parked = thread->activity == ACTIVITY_BLOCKED && !was_held &&
                       busy_total_ns(thread) < thread->counted_busy_ns + STALL_NS;
     if (until_ns <= thread->visited_ns + STALL_NS || was_parked) return;
     sampler->lost_samples += (until_ns - thread->visited_ns) / sampler->period_ns;
@@ -348,6 +350,7 @@ static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
 static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thread, bool again) {
     struct schedstat before = thread->schedstat;
     struct thread_call call;
+    uint64_t began_ns = clock_now_ns();
     int code = thread_files_read_schedstat(&thread->files, &thread->schedstat);
     bool has_run = has_run_since(&thread->schedstat, &before);
     if (!code && !has_run && thread->wait_is_seen) {
@@ -361,13 +364,19 @@ static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thr
         handle_refusal(sampler, thread, code);
         return true;
     }
+    uint64_t found_ns = clock_now_ns();
+    /* Totals from before a stall would show a thread that did nothing during it. */
+    if (found_ns > began_ns + STALL_NS) {
+        thread->schedstat = before;
+        return false;
+    }
     if (has_run || call.running) {
         thread->active_ns = sampler->now_ns;
         thread->has_run = true;
     }
     if (call.running) return sample_running(sampler, thread, again);
     if (has_run || thread->activity != ACTIVITY_BLOCKED)
-        account(sampler, thread, ACTIVITY_BLOCKED, clock_now_ns(), 0);
+        account(sampler, thread, ACTIVITY_BLOCKED, found_ns, 0);
     return look(sampler, thread, &call);
 }
 
@@ -389,6 +398,7 @@ void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *
 
 void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread) {
     struct schedstat now;
+    if (ptrace_is_overdue(sampler, thread)) lose_if_stalled(sampler, thread, sampler->back_ns);
     if (thread->activity == ACTIVITY_RUNNING && sampler->now_ns > thread->requested_ns &&
         !thread_files_read_schedstat(&thread->files, &now) &&
         !has_run_since(&now, &thread->schedstat))

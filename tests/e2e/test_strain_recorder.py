@@ -12,7 +12,7 @@ import pytest
 from processes import is_left_alone, started, thread_statuses, wait_for_samples, wait_until
 from strain_support import (ask, build_programs, children_of, full_only, read_answer,
                             send, sized)
-from support import AS_USER, require, require_root, run
+from support import AS_USER, compile_program, require, require_root, run
 
 MEMORY, COUNT = ["--memory"], ["--count", "counted_*"]
 # The options, and whether to attach. The program has regions in every case.
@@ -183,3 +183,23 @@ def test_the_disk_fills(dwell, folder, steady, sampler, flags, kilobytes):
     info = dwell.info()
     assert info["ending"] in ("unfinished", "cut") and (info["samples"] or kilobytes < 64)
     dwell.run("report")
+
+
+@full_only
+def test_every_short_stop_under_ptrace_is_shown_as_lost(dwell, folder):
+    """At this frequency many of them come in the middle of a visit."""
+    server = compile_program(folder, "hosts/server.c")
+    command = dwell.command("record", "-q", "--sampler", "ptrace", "-F", 5000, server, user=True)
+    with started(command, cwd=folder) as recorder:
+        recorder.stdout.readline()
+        for number in range(150):
+            dwell.run("ctl", "mark", f"stop {number}.", user=True)
+            time.sleep(random.uniform(0.01, 0.05))
+            stop(recorder, signal.SIGSTOP)
+            time.sleep(0.4)
+            recorder.send_signal(signal.SIGCONT)
+        dwell.run("ctl", "mark", "stop 150.", user=True)
+        recorder.communicate("")
+    for number in range(150):
+        span = ["--from", f"stop {number}.", "--to", f"stop {number + 1}."]
+        assert dwell.info(*span)["lost_ns"] >= 400e6, number
