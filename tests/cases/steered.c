@@ -7,10 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Each half outlasts the 100 ms for which a busy host may freeze the recorder. */
 #define PHASE(name)                                                                       \
     __attribute__((noipa)) static void name(void) {                                       \
-        BURN_MS(60);                                                                      \
-        usleep(60000);                                                                    \
+        BURN_MS(130);                                                                     \
+        usleep(130000);                                                                   \
         NOT_A_TAIL_CALL();                                                                \
     }
 PHASE(one)

@@ -200,7 +200,7 @@ def test_contention_names_the_lock_and_each_line_that_waits(dwell, folder):
 
 
 def test_the_summary_names_the_best_piece(dwell, folder):
-    done = dwell.run("record", "-o", "slow.dwell", build_pair(folder, "rescan", "gcc", False), 100)
+    done = dwell.run("record", "-o", "slow.dwell", build_pair(folder, "rescan", "gcc", False), 300)
     assert "Advice: rescan at rescan.c:9. See `dwell advise slow.dwell`." in done.stderr
     assert "Advice" not in dwell.run("record", "true").stderr
 

@@ -79,7 +79,7 @@ def test_a_paused_phase_leaves_no_sample(dwell, steered, sampler):
     assert "parts of runs" in dwell.run("diff", "profile.dwell", "profile.dwell").stdout
     info = dwell.info()
     first, second = info["windows"]
-    assert second["start_ns"] - first["end_ns"] >= 120e6
+    assert second["start_ns"] - first["end_ns"] >= 260e6
     assert info["sampled_ns"] == sum(each["end_ns"] - each["start_ns"] for each in (first, second))
     assert dwell.report("--state", "all")["total"] == pytest.approx(info["sampled_ns"], rel=0.05)
 

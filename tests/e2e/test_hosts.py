@@ -145,8 +145,8 @@ def test_ptrace_says_how_much_it_missed_of_short_processes(dwell, family):
 @pytest.mark.parametrize("way", ["daemon", "vfork", "thread-exec"])
 def test_work_is_followed_wherever_it_goes(dwell, family, sampler, way):
     dwell.record(family, way, flags=sampler, user=True)
-    assert total_ns(dwell, "work") > 250e6
-    assert total_ns(dwell, "work", "--state", "blocked") > 20e6
+    assert total_ns(dwell, "work") > 750e6
+    assert total_ns(dwell, "work", "--state", "blocked") > 60e6
 
 
 def test_no_wait_ends_with_the_command(dwell, folder, sampler):
@@ -165,7 +165,7 @@ def test_a_target_in_its_own_namespaces(dwell, folder, family, sampler):
     dwell.record(*unshare, "sh", "-c", script, flags=sampler, user=True)
     rows = dwell.report("--by", "function", "--process", "only-here")["rows"]
     work = next(row for row in rows if row["name"] == "work")
-    assert work["module"] == "only-here" and work["total"] > 250e6
+    assert work["module"] == "only-here" and work["total"] > 750e6
 
 
 @pytest.fixture
@@ -204,7 +204,7 @@ def test_a_stop_that_overlaps_exec_costs_no_privilege(dwell, folder, setuid):
 
 def test_a_program_that_is_not_dumpable_is_reported(dwell, family, sampler):
     dwell.record(family, "undumpable", flags=sampler, user=True)
-    assert total_ns(dwell, "[hidden]", "--state", "all") > 20e6
+    assert total_ns(dwell, "[hidden]", "--state", "all") > 60e6
     assert "family may not be inspected" in dwell.run("report").stdout
 
 

@@ -121,7 +121,9 @@ def test_durations_are_those_of_the_programs_clock(dwell, counted):
     assert row["p99"] <= row["max"] <= lengths[-1] * 1.02
     assert 64_000_000 <= row["total"] == row["duration_total"] <= sum(lengths)
     assert row["mean"] == pytest.approx(row["total"] / 200, abs=1)
-    halves = [rows_of(dwell, *bound)["spread"] for bound in (["--to", "50%"], ["--from", "50%"])]
+    # The middle of the run may lie outside the regions, if the start or the end was held up.
+    tables = [rows_of(dwell, *bound) for bound in (["--to", "50%"], ["--from", "50%"])]
+    halves = [rows["spread"] for rows in tables if "spread" in rows]
     assert sum(half["count"] for half in halves) == 200
     assert all(half["count_is_exact"] for half in halves)
 

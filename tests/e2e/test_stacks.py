@@ -1,4 +1,5 @@
 """Awkward stacks must be whole, with the right callers, whether running or blocked."""
+import json
 import os
 import shutil
 
@@ -122,10 +123,11 @@ def test_plugins_that_are_deleted_and_share_an_address(dwell, folder, sampler, u
         compile_program(folder, "plugins.c", name=f"{name}.so",
                         cc=f"gcc -O2 -g -shared -fPIC -DPLUGIN={name}_plugin")
     program = compile_program(folder, "plugins.c")
-    dwell.record(program, "./first.so", "./second.so", flags=sampler, user=user)
-    shares = {row["name"]: row["total_percent"] for row in dwell.report("--by", "function")["rows"]}
-    assert shares["first_plugin"] == pytest.approx(30, abs=3)
-    assert shares["second_plugin"] == pytest.approx(70, abs=3)
+    done = dwell.record(program, "./first.so", "./second.so", flags=sampler, user=user)
+    truth = json.loads(done.stdout)
+    totals = {row["name"]: row["total"] for row in dwell.report("--by", "function")["rows"]}
+    for name, share in zip(("first_plugin", "second_plugin"), truth["lines"].values()):
+        assert 100 * totals[name] / truth["timed_ns"] == pytest.approx(share, abs=3), name
 
 
 def test_a_depth_limit_keeps_the_innermost_frames(dwell, folder):

@@ -10,7 +10,7 @@
 static char *self;
 
 __attribute__((noinline)) static void work(void) {
-    for (int round = 0; round < 30; round++) {
+    for (int round = 0; round < 90; round++) {
         BURN_MS(8);
         usleep(2000);
     }
