@@ -115,18 +115,22 @@ static void scan_orphans(struct ptrace_sampler *sampler) {
             add_process(sampler, *child, NULL);
 }
 
-static bool ids_were_given_out(struct ptrace_sampler *sampler) {
+void ptrace_family_expect(struct ptrace_sampler *sampler) {
+    /* An id is given out a moment before its thread shows in /proc. */
+    sampler->scans_owed = 2;
+}
+
+static void watch_ids(struct ptrace_sampler *sampler) {
     char text[128] = "";
-    if (pread(sampler->load_average, text, sizeof text - 1, 0) <= 0) return true;
+    bool is_known = pread(sampler->load_average, text, sizeof text - 1, 0) > 0;
     const char *last = strrchr(text, ' ');
     long before = sampler->newest_id;
     sampler->newest_id = last ? strtol(last, NULL, 10) : 0;
-    return sampler->newest_id != before;
+    if (!is_known || sampler->newest_id != before) ptrace_family_expect(sampler);
 }
 
 void ptrace_family_scan(struct ptrace_sampler *sampler, bool thoroughly) {
-    /* An id is given out a moment before its thread shows in /proc. */
-    if (ids_were_given_out(sampler)) sampler->scans_owed = 2;
+    watch_ids(sampler);
     thoroughly |= sampler->now_ns - sampler->full_scan_ns > FULL_SCAN_INTERVAL_NS;
     if (!thoroughly && !sampler->scans_owed) return;
     if (sampler->scans_owed) sampler->scans_owed--;
@@ -182,12 +186,29 @@ void ptrace_family_bury(struct ptrace_sampler *sampler) {
     if (sampler->threads.count < before && !sampler->closing) scan_orphans(sampler);
 }
 
-bool ptrace_family_forbids_stop(const struct ptrace_sampler *sampler,
-                                const struct polled_thread *thread) {
+static bool has_known_helper(const struct ptrace_sampler *sampler,
+                             const struct polled_process *process) {
     if (!sampler->helper_count) return false;
-    VECTOR_FOR_EACH (process, &sampler->processes)
-        if ((*process)->is_helper &&
-            (*process == thread->process || (*process)->parent_pid == thread->process->pid))
+    VECTOR_FOR_EACH (other, &sampler->processes)
+        if ((*other)->is_helper && (*other == process || (*other)->parent_pid == process->pid))
             return true;
     return false;
+}
+
+/* A helper is let loose some microseconds after it is made, so the last scan is too old to go by.
+ */
+static bool has_new_helper(struct ptrace_sampler *sampler, const struct polled_thread *thread) {
+    watch_ids(sampler);
+    if (!sampler->scans_owed) return false;
+    proc_list_children(thread->process->pid, thread->tid, &sampler->children);
+    if (!sampler->children.count) return false;
+    pid_t youngest = VECTOR_LAST(&sampler->children);
+    struct proc_stat stat;
+    return !find_thread(sampler, youngest) && proc_read_live_stat(youngest, youngest, &stat) &&
+           !stat.exit_signal;
+}
+
+bool ptrace_family_forbids_stop(struct ptrace_sampler *sampler,
+                                const struct polled_thread *thread) {
+    return has_known_helper(sampler, thread->process) || has_new_helper(sampler, thread);
 }

@@ -97,9 +97,11 @@ static inline struct event polled_run_delay(const struct polled_thread *thread, 
 void ptrace_family_begin(struct ptrace_sampler *sampler);
 void ptrace_family_scan(struct ptrace_sampler *sampler, bool thoroughly);
 void ptrace_family_bury(struct ptrace_sampler *sampler);
-/* Whether stopping the thread could get in the way of its process tracing itself. */
-bool ptrace_family_forbids_stop(const struct ptrace_sampler *sampler,
-                                const struct polled_thread *thread);
+/* A thread or process is being made, and the next scans are to look for it. */
+void ptrace_family_expect(struct ptrace_sampler *sampler);
+/* Whether stopping the thread could get in the way of its process tracing itself. The answer is
+ * good only for a stop that is requested at once. */
+bool ptrace_family_forbids_stop(struct ptrace_sampler *sampler, const struct polled_thread *thread);
 
 /* ptrace_maps.c: with no records of mappings, each stack's are checked after the walk. */
 /* Reads the mappings, and says whether they have changed, in which case they must be sent. */

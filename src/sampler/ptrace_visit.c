@@ -12,6 +12,7 @@
 #include "sampler/ptrace_state.h"
 #include "sampler/queued_stop.h"
 #include "sampler/short_call.h"
+#include "sampler/system_calls.h"
 #include "sampler/wait_target.h"
 
 #include <errno.h>
@@ -245,6 +246,8 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
     thread->run_count_at_stop = thread->schedstat.run_count;
     if (thread->stop.after_exec && thread->stop.tid == thread->tid)
         ptrace_maps_refresh(sampler, thread);
+    /* The call may have outlasted the scans that its id set off. */
+    if (thread->stop.call.number == SYS_clone) ptrace_family_expect(sampler);
     stop_registers(&thread->stop, &visit.stack);
     live_stack_begin(&sampler->live, thread->stop.tid);
     struct event event = polled_event(thread, EVENT_LOOK, held_ns);
