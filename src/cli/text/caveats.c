@@ -156,7 +156,7 @@ static void print_few_samples(const struct page *page, const struct weights *wei
     if (metric &&
         (!strcmp(metric->name, METRIC_IO_BYTES) || !strcmp(metric->name, METRIC_IO_CALLS)))
         return CAVEAT(
-            page, "This is an estimate: %s",
+            page, "This is an estimate, and can be off by more than its margins: %s",
             heap_is_recorded(profile)
                 ? "samples divide each thread's total among lines. It leaves out mmap."
                 : "each thread's total is the kernel's count, and samples divide it among "
