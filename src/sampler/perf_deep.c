@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "sampler/perf_state.h"
 #include "sampler/queued_stop.h"
+#include "sampler/self_tracer.h"
 #include "sampler/short_call.h"
 
 #include <errno.h>
@@ -59,6 +60,21 @@ void perf_deep_note_depth(struct perf_sampler *perf, struct perf_thread *thread,
     if (has_overrun) perf_pace_stir(&perf->pace, perf->now_ns, PERF_STIR_OVERRUN);
     if (has_overrun) enter(perf, thread, DEEP_FOR_NS);
     else if (grows) enter(perf, thread, GROWING_FOR_NS);
+}
+
+void perf_deep_note_child(struct perf_sampler *perf, pid_t parent_pid, pid_t child_pid) {
+    bool has_deep = false;
+    VECTOR_FOR_EACH (thread, &perf->deep) has_deep |= (*thread)->pid == parent_pid;
+    struct proc_stat stat;
+    if (!has_deep || !proc_read_stat(child_pid, child_pid, &stat) || !self_tracer_is(&stat)) return;
+    size_t count = 0;
+    VECTOR_FOR_EACH (thread, &perf->threads) {
+        if ((*thread)->pid != parent_pid) continue;
+        (*thread)->deep.self_tracer = child_pid;
+        count++;
+    }
+    if (count > 1)
+        event_send(perf->sink, (struct event){EVENT_NOTE, perf->now_ns, .note = SELF_TRACER_NOTE});
 }
 
 bool perf_deep_keep_still(struct perf_sampler *perf, struct perf_thread *thread) {
@@ -132,7 +148,9 @@ static void take_sample(struct perf_sampler *perf, struct perf_thread *thread) {
 static void request_stop(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_deep *deep = &thread->deep;
     struct thread_call call;
+    if (deep->self_tracer && perf_thread_find(perf, deep->self_tracer)) return;
     if (thread_files_read_call(&thread->files, &call) || !call.running) return;
+    if (perf_has_unread_fork(perf, thread->pid)) return;
     deep->owed_ticks = MIN(deep->owed_ticks - deep->thinning, deep->thinning);
     deep->held_from_ns = clock_now_ns();
     deep->was_queued = thread->activity != ACTIVITY_RUNNING;

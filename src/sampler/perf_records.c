@@ -52,6 +52,7 @@ static void handle_fork(struct perf_sampler *perf, struct record *record) {
     struct perf_thread *known = perf_thread_find(perf, tid);
     /* An attach may have found it in /proc first. */
     if (known && known->activity == ACTIVITY_LOST && known->pid == pid) return;
+    if (pid != record->pid) perf_deep_note_child(perf, record->pid, pid);
     perf_thread_start(perf, pid, tid, thread_of(perf, record),
                       is_blind(perf) ? ACTIVITY_LOST : ACTIVITY_RUNNABLE);
 }
@@ -214,6 +215,21 @@ static void take_record(struct perf_sampler *perf, size_t index, uint64_t time_n
     ring->position += ring_header(ring, ring->position)->size;
     if (kind >= PERF_RING_SAMPLES) ring_release(ring);
     open_gap_if_reached(perf, index);
+}
+
+bool perf_has_unread_fork(struct perf_sampler *perf, pid_t pid) {
+    VECTOR_FOR_EACH (cpu, &perf->events.cpus) {
+        struct ring *ring = &cpu->rings[PERF_RING_TASKS];
+        ring_refresh(ring);
+        for (uint64_t at = ring->position; at < ring->head; at += ring_header(ring, at)->size) {
+            pid_t child_and_parent[2];
+            if (ring_header(ring, at)->type != PERF_RECORD_FORK) continue;
+            ring_copy(ring, at + sizeof(struct perf_event_header), child_and_parent,
+                      sizeof child_and_parent);
+            if (child_and_parent[1] == pid && child_and_parent[0] != pid) return true;
+        }
+    }
+    return false;
 }
 
 void perf_drain(struct perf_sampler *perf) {

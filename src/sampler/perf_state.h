@@ -19,6 +19,7 @@ struct perf_deep {
     uint32_t other_ticks;
     double cost_ticks;
     bool refused, pending;
+    pid_t self_tracer;    /* The last that its process made, or 0. */
     uint64_t most_bytes;  /* The deepest stack so far. */
     bool needs_stillness; /* It has a stack that the kernel does not copy at all. */
     uint64_t held_from_ns, held_until_ns;
@@ -177,6 +178,8 @@ void perf_scope_refresh(struct perf_sampler *perf);
 
 /* perf_records.c: sends the events of all records up to the present, in order. */
 void perf_drain(struct perf_sampler *perf);
+/* Whether the process has made another since the last drain. */
+bool perf_has_unread_fork(struct perf_sampler *perf, pid_t pid);
 
 /* perf_samples.c: handles one sample record. */
 void perf_handle_sample(struct perf_sampler *perf, uint32_t cpu, const uint8_t *record);
@@ -210,6 +213,8 @@ void perf_probe_forget(struct perf_sampler *perf, struct perf_thread *thread);
 /* perf_deep.c: stacks beyond the kernel's copy. */
 /* A stack of at least `bytes` was seen. If the next ones might be cut, the thread is stopped. */
 void perf_deep_note_depth(struct perf_sampler *perf, struct perf_thread *thread, uint64_t bytes);
+/* A thread has made a new process, which may be about to trace it. */
+void perf_deep_note_child(struct perf_sampler *perf, pid_t parent_pid, pid_t child_pid);
 /* For good. False if the thread may not be stopped. */
 bool perf_deep_keep_still(struct perf_sampler *perf, struct perf_thread *thread);
 void perf_deep_leave(struct perf_sampler *perf, struct perf_thread *thread);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "sampler/ptrace_state.h"
+#include "sampler/self_tracer.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -41,7 +42,7 @@ static struct polled_thread *add_thread(struct ptrace_sampler *sampler,
                                      .schedstat = schedstat,
                                      .first_run_ns = is_new ? 0 : schedstat.run_ns,
                                      .files = files};
-    if (!process->thread_count++) process->is_helper = parent && !stat.exit_signal;
+    if (!process->thread_count++) process->is_helper = parent && self_tracer_is(&stat);
     id_map_put(&sampler->thread_by_tid, (uint64_t)tid, (uint32_t)sampler->threads.count);
     VECTOR_PUSH(&sampler->threads, thread);
     struct event event = polled_event(thread, EVENT_START, sampler->now_ns - age_ns);
@@ -88,6 +89,9 @@ static void add_process(struct ptrace_sampler *sampler, pid_t pid,
     VECTOR_PUSH(&sampler->processes, process);
     scan_threads(sampler, process, parent);
     sampler->helper_count += process->is_helper;
+    if (parent && process->is_helper && parent->process->thread_count > 1)
+        event_send(sampler->sink,
+                   (struct event){EVENT_NOTE, sampler->now_ns, .note = SELF_TRACER_NOTE});
 }
 
 /* A task folder has a link for each thread, which is quicker to ask for than its entries. */
@@ -186,15 +190,6 @@ void ptrace_family_bury(struct ptrace_sampler *sampler) {
     if (sampler->threads.count < before && !sampler->closing) scan_orphans(sampler);
 }
 
-static bool has_known_helper(const struct ptrace_sampler *sampler,
-                             const struct polled_process *process) {
-    if (!sampler->helper_count) return false;
-    VECTOR_FOR_EACH (other, &sampler->processes)
-        if ((*other)->is_helper && (*other == process || (*other)->parent_pid == process->pid))
-            return true;
-    return false;
-}
-
 /* A helper is let loose some microseconds after it is made, so the last scan is too old to go by.
  */
 static bool has_new_helper(struct ptrace_sampler *sampler, const struct polled_thread *thread) {
@@ -205,10 +200,16 @@ static bool has_new_helper(struct ptrace_sampler *sampler, const struct polled_t
     pid_t youngest = VECTOR_LAST(&sampler->children);
     struct proc_stat stat;
     return !find_thread(sampler, youngest) && proc_read_live_stat(youngest, youngest, &stat) &&
-           !stat.exit_signal;
+           self_tracer_is(&stat);
 }
 
 bool ptrace_family_forbids_stop(struct ptrace_sampler *sampler,
                                 const struct polled_thread *thread) {
-    return has_known_helper(sampler, thread->process) || has_new_helper(sampler, thread);
+    for (size_t i = 0; sampler->helper_count && i < sampler->processes.count; i++) {
+        const struct polled_process *other = sampler->processes.items[i];
+        if (other->is_helper &&
+            (other == thread->process || other->parent_pid == thread->process->pid))
+            return true;
+    }
+    return !ptrace_is_parked(sampler, thread) && has_new_helper(sampler, thread);
 }

@@ -10,8 +10,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A thread that has not run for this long is parked, and takes turns with the others like it. */
-#define PARKED_AFTER_NS (50 * MILLISECOND_NS)
 #define PAUSED_PACE_NS (500 * MILLISECOND_NS)
 #define LONGEST_ROUND_NS (4 * MILLISECOND_NS)
 #define LONGEST_POLL_NS (8 * MILLISECOND_NS)
@@ -23,8 +21,10 @@ static struct ptrace_sampler *sampler_of(const struct sampler *sampler) {
     return CONTAINER_OF(sampler, struct ptrace_sampler, sampler);
 }
 
-static bool is_parked(const struct ptrace_sampler *sampler, const struct polled_thread *thread) {
-    return thread->wait_is_seen && sampler->now_ns - thread->active_ns > PARKED_AFTER_NS;
+static void read_clock(struct ptrace_sampler *sampler) {
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns > sampler->now_ns + STALL_NS) sampler->back_ns = now_ns;
+    sampler->now_ns = now_ns;
 }
 
 static void collect_pending(struct ptrace_sampler *sampler) {
@@ -42,7 +42,7 @@ static void tick(struct ptrace_sampler *sampler) {
     for (size_t i = 0; i < count; i++) {
         size_t index = (turn + i) % count;
         struct polled_thread *thread = sampler->threads.items[index];
-        bool parked = is_parked(sampler, thread);
+        bool parked = ptrace_is_parked(sampler, thread);
         /* Blocked threads take turns, so that a crowd of them does not crowd out the running ones.
          */
         if (thread->pending || (is_late && thread->activity == ACTIVITY_BLOCKED) ||
@@ -72,8 +72,21 @@ static void catch_up(struct ptrace_sampler *sampler) {
     ptrace_family_bury(sampler);
 }
 
+/* The books would give a stall to the last waits of the threads that have not been visited since,
+ * and a wait for a CPU to running. */
+static void prepare_for_books(struct ptrace_sampler *sampler) {
+    VECTOR_FOR_EACH (thread, &sampler->threads) {
+        if ((*thread)->pending) ptrace_visit_still_pending(sampler, *thread);
+        else if (!(*thread)->gone && ptrace_is_overdue(sampler, *thread))
+            ptrace_visit(sampler, *thread);
+    }
+    ptrace_family_bury(sampler);
+}
+
 static uint64_t ptrace_pause(struct sampler *base) {
     struct ptrace_sampler *sampler = sampler_of(base);
+    read_clock(sampler);
+    prepare_for_books(sampler);
     sampler->paused = sampler->has_missed_time = true;
     return sampler->now_ns = clock_now_ns();
 }
@@ -94,9 +107,7 @@ static uint64_t ptrace_poll(struct sampler *base, int descriptor, uint64_t deadl
     struct timespec timeout =
         clock_timespec(MIN(until_ns - now_ns, sampler->paused ? PAUSED_PACE_NS : LONGEST_POLL_NS));
     *readable = ppoll(&wait, 1, &timeout, NULL) > 0;
-    now_ns = clock_now_ns();
-    if (now_ns > sampler->now_ns + STALL_NS) sampler->back_ns = now_ns;
-    sampler->now_ns = now_ns;
+    read_clock(sampler);
     sampler->finished_ns = 0;
     collect_pending(sampler);
     /* A deadline that has passed asks for the present state of things. */
@@ -114,22 +125,12 @@ static bool ptrace_let_go(struct sampler *base) {
     return !sampler->pending_count;
 }
 
-/* After the recorder was stopped, a round may have passed over blocked threads. The books would
- * then give the whole gap to their last waits. */
-static void visit_passed_over(struct ptrace_sampler *sampler) {
-    VECTOR_FOR_EACH (thread, &sampler->threads)
-        if (!(*thread)->pending && !(*thread)->gone && ptrace_is_overdue(sampler, *thread))
-            ptrace_visit(sampler, *thread);
-    ptrace_family_bury(sampler);
-}
-
 static void ptrace_settle(struct sampler *base, bool wholly) {
     (void)wholly;
     struct ptrace_sampler *sampler = sampler_of(base);
-    if (!sampler->paused) visit_passed_over(sampler);
+    if (!sampler->paused) prepare_for_books(sampler);
     VECTOR_FOR_EACH (each, &sampler->threads) {
         struct polled_thread *thread = *each;
-        if (thread->pending) ptrace_visit_still_pending(sampler, thread);
         if (!thread->has_run) continue;
         thread->has_run = false;
         event_send(sampler->sink, polled_run_delay(thread, sampler->now_ns));

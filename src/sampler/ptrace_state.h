@@ -12,6 +12,8 @@
 
 /* The recorder cannot say what a thread did while it was away for longer than this. */
 #define STALL_NS (100 * MILLISECOND_NS)
+/* A thread that has not run for this long is parked, and takes turns with the others like it. */
+#define PARKED_AFTER_NS (50 * MILLISECOND_NS)
 
 struct polled_process {
     pid_t pid, parent_pid;
@@ -41,7 +43,8 @@ struct polled_thread {
     struct schedstat schedstat;
     uint64_t run_count_at_stop, first_run_ns;
     bool wait_is_seen, pending, gone;
-    bool has_run; /* Since the last settlement. */
+    bool is_stuck; /* Its stop is pending behind a wait that cannot be interrupted. */
+    bool has_run;  /* Since the last settlement. */
     struct stop stop;
     struct thread_files files;
 };
@@ -76,6 +79,11 @@ struct ptrace_sampler {
     struct live_stack live;
 };
 
+static inline bool ptrace_is_parked(const struct ptrace_sampler *sampler,
+                                    const struct polled_thread *thread) {
+    return thread->wait_is_seen && sampler->now_ns - thread->active_ns > PARKED_AFTER_NS;
+}
+
 /* Whether the recorder's last stall is yet to be accounted for in this thread. */
 static inline bool ptrace_is_overdue(const struct ptrace_sampler *sampler,
                                      const struct polled_thread *thread) {
@@ -100,7 +108,7 @@ void ptrace_family_bury(struct ptrace_sampler *sampler);
 /* A thread or process is being made, and the next scans are to look for it. */
 void ptrace_family_expect(struct ptrace_sampler *sampler);
 /* Whether stopping the thread could get in the way of its process tracing itself. The answer is
- * good only for a stop that is requested at once. */
+ * good only for some microseconds, and can take far longer than that. */
 bool ptrace_family_forbids_stop(struct ptrace_sampler *sampler, const struct polled_thread *thread);
 
 /* ptrace_maps.c: with no records of mappings, each stack's are checked after the walk. */
@@ -123,7 +131,8 @@ static inline bool ptrace_maps_are_unsteady(const struct ptrace_sampler *sampler
 void ptrace_visit(struct ptrace_sampler *sampler, struct polled_thread *thread);
 /* Only finds whether the thread is still there, and starts its accounts afresh. */
 void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_thread *thread);
-/* Takes the sample of a thread that did not stop at once, if it has by now. */
+/* Takes the sample of a thread that did not stop at once, if it has by now, or else looks at the
+ * wait that keeps it from stopping. */
 void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *thread);
 /* Before the books are settled, which would count its wait for a CPU as running. */
 void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread);

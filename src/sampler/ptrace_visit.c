@@ -21,6 +21,7 @@
 /* sched_yield need not give way, and on Linux 6.1 seldom does. A thread on the recorder's CPU then
  * stops only once the recorder sleeps. A later stop than this has waited for some other program. */
 #define PROMPT_STOP_NS (4 * PATIENCE_NS)
+#define SLOW_STOP_NS (2 * MILLISECOND_NS)
 #define LONGEST_EXEC_NS SECOND_NS
 #define SHARED_INTERRUPT_NS (10 * MICROSECOND_NS)
 /* Time that the totals do not explain counts as blocked only in a thread that was seen to block
@@ -61,16 +62,24 @@ static uint64_t excess_ns(uint64_t total_ns, uint64_t part_ns) {
     return total_ns - MIN(part_ns, total_ns);
 }
 
-/* If the recorder was stopped or starved, it cannot say what the thread did until `until_ns`,
- * unless that was to stay blocked nearly throughout. One that was asked to stop had woken, and its
- * totals stood still only because it was held. */
-static void lose_if_stalled(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                            uint64_t until_ns) {
+/* A blocked thread among many waits long for its turn, and may have run a little meanwhile. If it
+ * ran at all during a stall, whole waits may have come and gone. */
+static bool stayed_blocked(const struct ptrace_sampler *sampler, const struct polled_thread *thread,
+                           uint64_t until_ns) {
+    /* One that was asked to stop had woken, and its totals stood still only because it was held. */
     bool was_held =
         thread->requested_ns > thread->visited_ns && until_ns > thread->requested_ns + STALL_NS;
-    bool was_parked = thread->activity == ACTIVITY_BLOCKED && !was_held &&
-                      busy_total_ns(thread) < thread->counted_busy_ns + STALL_NS;
-    if (until_ns <= thread->visited_ns + STALL_NS || was_parked) return;
+    if (thread->activity != ACTIVITY_BLOCKED || was_held) return false;
+    if (ptrace_is_overdue(sampler, thread) || until_ns > sampler->now_ns + STALL_NS)
+        return thread->schedstat.run_ns <= thread->counted_run_ns;
+    return busy_total_ns(thread) < thread->counted_busy_ns + STALL_NS;
+}
+
+/* If the recorder was stopped or starved, it cannot say what the thread did until `until_ns`. */
+static void lose_if_stalled(struct ptrace_sampler *sampler, struct polled_thread *thread,
+                            uint64_t until_ns) {
+    if (until_ns <= thread->visited_ns + STALL_NS || stayed_blocked(sampler, thread, until_ns))
+        return;
     sampler->lost_samples += (until_ns - thread->visited_ns) / sampler->period_ns;
     set_activity(sampler, thread, ACTIVITY_LOST, thread->visited_ns);
     thread->visited_ns = until_ns;
@@ -285,14 +294,14 @@ static void pass_time(struct ptrace_sampler *sampler, struct polled_thread *thre
     thread->visited_ns += passed_ns;
 }
 
-static bool sample_running(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                           bool again) {
+static bool sample_running(struct ptrace_sampler *sampler, struct polled_thread *thread, bool again,
+                           bool may_stop) {
     lose_if_stalled(sampler, thread, sampler->now_ns);
     /* One that has had no CPU since its last stop is where it was, and another would starve it. */
     bool has_run = again || thread->schedstat.run_count != thread->run_count_at_stop;
     bool is_in_exec =
         thread->stop.repeats_exec && sampler->now_ns < thread->released_ns + LONGEST_EXEC_NS;
-    if (!has_run || is_in_exec || ptrace_family_forbids_stop(sampler, thread)) {
+    if (!has_run || is_in_exec || !may_stop) {
         pass_time(sampler, thread, has_run ? ACTIVITY_RUNNING : ACTIVITY_RUNNABLE);
         return true;
     }
@@ -353,6 +362,8 @@ static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
 static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thread, bool again) {
     struct schedstat before = thread->schedstat;
     struct thread_call call;
+    /* This comes first, lest a short run end between its being found and the stop. */
+    bool may_stop = !ptrace_family_forbids_stop(sampler, thread);
     uint64_t began_ns = clock_now_ns();
     int code = thread_files_read_schedstat(&thread->files, &thread->schedstat);
     bool has_run = has_run_since(&thread->schedstat, &before);
@@ -377,7 +388,7 @@ static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thr
         thread->active_ns = sampler->now_ns;
         thread->has_run = true;
     }
-    if (call.running) return sample_running(sampler, thread, again);
+    if (call.running) return sample_running(sampler, thread, again, may_stop);
     if (has_run || thread->activity != ACTIVITY_BLOCKED)
         account(sampler, thread, ACTIVITY_BLOCKED, found_ns, 0);
     return look(sampler, thread, &call);
@@ -390,10 +401,36 @@ void ptrace_visit(struct ptrace_sampler *sampler, struct polled_thread *thread) 
                       sampler->threads.count, sampler->sink);
 }
 
+/* Such as for a disk, or after vfork. Its stop then counts as asked for at the last sight of that.
+ */
+static void follow_stuck(struct ptrace_sampler *sampler, struct polled_thread *thread,
+                         const struct schedstat *totals, const struct thread_call *call) {
+    bool is_new = has_run_since(totals, &thread->schedstat) || !thread->wait_is_seen;
+    thread->schedstat = *totals;
+    thread->is_stuck = true;
+    if (is_new) {
+        account(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns, 0);
+        look(sampler, thread, call);
+    }
+    thread->visited_ns = thread->requested_ns = thread->woke_ns =
+        MAX(sampler->now_ns, thread->visited_ns);
+}
+
 void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *thread) {
+    struct schedstat totals;
+    struct thread_call call;
+    /* A stop looks like a wait too, so this counts only if it has not stopped afterwards. */
+    bool is_blocked = !sampler->paused &&
+                      (thread->is_stuck || sampler->now_ns > thread->requested_ns + SLOW_STOP_NS) &&
+                      !thread_files_read_schedstat(&thread->files, &totals) &&
+                      (thread->is_stuck || has_run_since(&totals, &thread->schedstat)) &&
+                      !thread_files_read_call(&thread->files, &call) && !call.running;
     enum stop_state state = stop_check(&thread->stop, 0);
-    if (state == STOP_PENDING) return;
-    thread->pending = false;
+    if (state == STOP_PENDING) {
+        if (is_blocked) follow_stuck(sampler, thread, &totals, &call);
+        return;
+    }
+    thread->pending = thread->is_stuck = false;
     sampler->pending_count--;
     thread->active_ns = sampler->now_ns;
     if (state == STOP_HELD) sample_held(sampler, thread, true);
@@ -402,6 +439,8 @@ void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *
 void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread) {
     struct schedstat now;
     if (ptrace_is_overdue(sampler, thread)) lose_if_stalled(sampler, thread, sampler->back_ns);
+    if (thread->activity == ACTIVITY_LOST)
+        set_activity(sampler, thread, ACTIVITY_RUNNING, thread->visited_ns);
     if (thread->activity == ACTIVITY_RUNNING && sampler->now_ns > thread->requested_ns &&
         !thread_files_read_schedstat(&thread->files, &now) &&
         !has_run_since(&now, &thread->schedstat))

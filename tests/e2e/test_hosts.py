@@ -4,6 +4,7 @@ import re
 import resource
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -37,6 +38,36 @@ def test_calls_that_a_stop_interrupts_are_repaired(dwell, folder):
     done = dwell.record(compile_program(folder, "hosts/hasty.c"),
                         flags=["--sampler", "ptrace", "-F", "4000"], user=True)
     assert done.stdout == "0 interrupted\n"
+
+
+def test_a_wait_that_puts_off_a_stop_is_seen(dwell, folder):
+    dwell.record(compile_program(folder, "hosts/awkward_waits.c"), "vfork",
+                 flags=["--sampler", "ptrace", "-F", "4000"], user=True)
+    blocked = ["--state", "blocked", "--ignore", "linger"]
+    assert total_ns(dwell, "await_child", *blocked) > 5 * 300e6 - 100e6
+    assert total_ns(dwell, "nap", *blocked) < 6 * 20e6 + 250e6
+
+
+@pytest.mark.parametrize("then", ["status", "pause"])
+def test_waits_that_a_stopped_recorder_missed_are_lost(dwell, folder, then):
+    program = compile_program(folder, "hosts/awkward_waits.c")
+    command = dwell.command("record", "-q", "--sampler", "ptrace", program, user=True)
+    with started(command, cwd=folder) as recorder:
+        recorder.stdout.readline()
+        wait_for_samples(dwell, 1)
+        wait_until(lambda: total_ns(dwell, "first_wait", "--state", "all"), "the wait is seen")
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: thread_statuses(recorder.pid)[0]["State"][0] == "T", "it has stopped")
+        for _ in range(2):
+            print(file=recorder.stdin, flush=True)
+            recorder.stdout.readline()
+            time.sleep(0.2)
+        with started(dwell.command("ctl", "-p", recorder.pid, then, user=True)) as request:
+            time.sleep(0.1)
+            recorder.send_signal(signal.SIGCONT)
+            assert request.wait(30) == 0
+        recorder.communicate("\n")
+    assert dwell.info()["lost_ns"] >= 500e6
 
 
 def test_attach_sees_every_thread_and_leaves_them_as_they_were(dwell, folder, sampler):
@@ -221,6 +252,32 @@ def test_leak_sanitizer_still_works(dwell, folder, sampler):
     done = dwell.record("sh", "-c", loop, flags=sampler, user=True)
     assert len(summary.findall(done.stderr)) == 30
     assert "WARNING" not in done.stderr and "fatal" not in done.stderr
+
+
+def leaking_at_depth(folder):
+    return compile_text(folder, "leak.c", '#include "truth.h"\n#include <pthread.h>\n'
+                        "#include <unistd.h>\nvoid *park(void *unused) { for (;;) pause(); }\n"
+                        "void descend(int n) { volatile char page[4096] = {0};\n"
+                        "    if (n) descend(n - 1); else BURN_MS(60), exit(0); page[1] = 1; }\n"
+                        "int main(int count, char **words) { pthread_t thread;\n"
+                        "    if (count > 1) pthread_create(&thread, 0, park, 0);\n"
+                        "    descend(60); }\n", cc="gcc -O1 -g -fsanitize=address")
+
+
+def test_leak_sanitizer_is_doubted_in_a_program_with_threads(dwell, folder, sampler):
+    program = leaking_at_depth(folder)
+    if run([*AS_USER, program], status=None).returncode:
+        pytest.skip("LeakSanitizer does not work here")
+    for threads, is_doubted in ("", False), ("two", True):
+        loop = f"for i in $(seq 8); do {program} {threads}; done; true"
+        dwell.record("sh", "-c", loop, flags=sampler, user=True)
+        assert any("LeakSanitizer" in note for note in dwell.info()["notes"]) == is_doubted
+
+
+@pytest.mark.thorough
+def test_leak_sanitizer_works_beside_the_stops_for_a_deep_stack(dwell, folder, perf):
+    loop = f"for i in $(seq 200); do {leaking_at_depth(folder)} & ./leak; wait; done"
+    assert "fatal" not in dwell.record("sh", "-c", loop, user=True).stderr
 
 
 def test_exec_while_other_threads_are_being_stopped(dwell, folder, sampler):
