@@ -17,7 +17,8 @@
 #define INVITE_INTERVAL_NS (100 * MILLISECOND_NS)
 /* How long another user's call waits for the sampler to find that its process is one of ours. */
 #define STRANGER_PATIENCE_NS (1500 * MILLISECOND_NS)
-enum { MAX_WAITING_CALLS = 256, MAX_DEPARTED = 32 };
+#define REOPEN_PATIENCE_NS (2 * SECOND_NS)
+enum { MAX_WAITING_CALLS = 256, MAX_DEPARTED = 32, REOPEN_INTERVAL_US = 500 };
 
 struct member {
     pid_t pid, tid;
@@ -83,7 +84,13 @@ void regions_open(struct regions *regions) {
     if (!regions || regions->door.listener >= 0) return;
     /* Every process descends from the first. */
     pid_t pid = regions->target.whole_system ? 1 : regions->target.pid;
-    regions->door_failure = region_door_open(&regions->door, pid ? pid : getpid());
+    /* A helper that was forked in the last run keeps its name taken, until it gets a CPU. */
+    bool was_ours = regions->door.number && !regions->door_failure;
+    uint64_t deadline_ns = clock_now_ns() + (was_ours ? REOPEN_PATIENCE_NS : 0);
+    while ((regions->door_failure = region_door_open(&regions->door, pid ? pid : getpid())) ==
+               EADDRINUSE &&
+           clock_now_ns() < deadline_ns)
+        usleep(REOPEN_INTERVAL_US);
     regions->anchors.door = regions->door.number;
     regions->anchors.invites_all = regions->target.cgroup;
 }
