@@ -17,6 +17,7 @@ def by_line(dwell, metric):
             if (row["file"] or "").endswith("faults.c")}
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("user", [True, False])
 @pytest.mark.parametrize("flags, runs", [
     (["-e", "page-faults"], 1), (["--event=faults:211:0:0:1"], 1),

@@ -24,13 +24,15 @@ def runtime():
 def test_a_map_that_lags_and_grows(runtime):
     pid, path = runtime
     with Conversation() as namer:
-        namer.say(f"jit {pid}", "code 0x1008", "code 0x2008", "code 0x3008", "code 0x1010")
+        namer.say(f"jit {pid}", "code 0x1008", "code 0x2008", "code 0x3008", "code 0x1010",
+                  "code 0x4008")
         path.write_bytes(b"1000 10 first one\r\n0x2000 0x10 sec")
         time.sleep(0.6)  # Lets the helper see half a line.
         with open(path, "ab") as file:
-            file.write(b"ond\n3000 10 replaced\n2ff0 20 at exit")
+            file.write(b"ond\n3000 10 replaced\n2ff0 20 later\n4000 10 at exit")
         answers = namer.finish()
-    assert [answers.name(at) for at in range(4)] == ["first one", "second", "at exit", None]
+    names = [answers.name(at) for at in range(5)]
+    assert names == ["first one", "second", "later", None, "at exit"]
     assert (answers.namings, answers.notes) == ({0: "symbols"}, [])
 
 

@@ -95,9 +95,9 @@ def test_profile_on_stdout(dwell, folder):
 
 def test_a_crash_leaves_a_profile(dwell, folder, sampler):
     program = compile_text(folder, "crash.c", '#include "truth.h"\n'
-                           "int main(void) { BURN_MS(200); return *(volatile int *)0; }\n")
+                           "int main(void) { BURN_MS(600); return *(volatile int *)0; }\n")
     dwell.record(program, flags=sampler, status=128 + signal.SIGSEGV)
-    assert dwell.info()["finished"] and functions(dwell)["main"]["total"] > 150e6
+    assert dwell.info()["finished"] and functions(dwell)["main"]["total"] > 450e6
 
 
 @pytest.mark.parametrize("number, to_group", [(signal.SIGINT, True), (signal.SIGTERM, False)])

@@ -44,6 +44,7 @@ def test_shape(dwell, folder, sampler, shape, callers):
     check(dwell, "work", callers)
 
 
+@pytest.mark.alone
 def test_a_hundred_thousand_frames(dwell, folder, sampler):
     dwell.record(shapes(folder), "abyss", flags=sampler, user=True)
     check(dwell, "work", ["main", "descend", "work_long"], states=["running"], least=0.9)
