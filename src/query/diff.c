@@ -5,6 +5,8 @@
 #include "base/id_array.h"
 #include "query/gaps.h"
 #include "query/imported.h"
+#include "query/region_durations.h"
+#include "query/regions.h"
 
 #include <math.h>
 
@@ -101,20 +103,49 @@ static void add_side(struct builder *builder, enum diff_side side) {
     }
 }
 
+/* A table of regions has the totals that the program measured, if its selection allows. One of a
+ * narrower or wider selection may not, so the two cannot be subtracted from each other. */
+static bool has_measured_totals(const struct table *table) {
+    return table->durations && table->durations->gives_shares;
+}
+
+static bool is_measured(const struct diff *diff, const struct diff_row *row, enum diff_side side) {
+    return has_measured_totals(&diff->tables[side]) && row->rows[side] &&
+           !region_subject_is_code_mark(row->rows[side]->subject);
+}
+
 static void add_idle(struct builder *builder, enum diff_side side) {
     struct diff *diff = builder->diff;
     struct selection all = *diff_weights(diff, side)->selection;
     if (all.state != SELECTION_ACTIVE || !diff_weights(diff, side)->idle_ns) return;
     all.state = SELECTION_ALL;
     CLEANUP(weights_free) struct weights weights = weights_new(&all);
-    CLEANUP(table_free) struct table table = table_new(&weights, diff->by, TABLE_BY_TOTAL);
+    CLEANUP(table_free) struct table table = table_new_sampled(&weights, diff->by);
     VECTOR_FOR_EACH (own, &table.rows) {
         uint32_t id = builder->row_of_key[side][table_key(&table, own)];
         if (id == ID_NONE) id = row_of_subject(builder, side, own->subject);
         diff->rows.items[id].amounts[side].idle_ns += own->tally.total_ns;
     }
-    VECTOR_FOR_EACH (row, &diff->rows)
-        row->amounts[side].idle_ns -= row->amounts[side].tally.total_ns;
+    VECTOR_FOR_EACH (row, &diff->rows) {
+        struct diff_amount *amount = &row->amounts[side];
+        /* A region is measured only if it holds no idle time. */
+        if (is_measured(diff, row, side)) amount->idle_ns = 0;
+        else amount->idle_ns -= amount->tally.total_ns;
+    }
+}
+
+static struct tally cpu_waits_of_measured(const struct tally *tally) {
+    uint64_t waits_ns = tally->activity_ns[ACTIVITY_RUNNABLE];
+    return (struct tally){waits_ns, .activity_ns[ACTIVITY_RUNNABLE] = waits_ns};
+}
+
+/* The samples say only what share of a measured total the waits have, with a binomial's error. */
+static void scale_cpu_waits(struct diff_amount *amount) {
+    struct tally sampled = amount->cpu_waits;
+    amount->cpu_waits = cpu_waits_of_measured(&amount->tally);
+    double scale = percent_of(amount->cpu_waits.total_ns, sampled.total_ns) / 100;
+    double rest = 1 - percent_of(amount->cpu_waits.total_ns, amount->tally.total_ns) / 100;
+    amount->split_variance = scale * scale * sampled.squares * rest;
 }
 
 static void add_cpu_waits(struct builder *builder, enum diff_side side) {
@@ -129,6 +160,8 @@ static void add_cpu_waits(struct builder *builder, enum diff_side side) {
         uint32_t id = builder->row_of_key[side][table_key(&table, own)];
         if (id != ID_NONE) tally_add(&diff->rows.items[id].amounts[side].cpu_waits, &own->tally);
     }
+    VECTOR_FOR_EACH (row, &diff->rows)
+        if (is_measured(diff, row, side)) scale_cpu_waits(&row->amounts[side]);
     diff->noise.cpu_waits[side] = weights.whole;
 }
 
@@ -193,7 +226,10 @@ static struct tally add_run_squares(struct builder *builder, enum diff_side side
                                     const struct selection *run) {
     struct diff *diff = builder->diff;
     CLEANUP(weights_free) struct weights weights = weights_new(run);
-    CLEANUP(table_free) struct table table = table_new(&weights, diff->by, TABLE_BY_TOTAL);
+    CLEANUP(table_free)
+    struct table table = has_measured_totals(&diff->tables[side])
+                             ? table_new(&weights, diff->by, TABLE_BY_TOTAL)
+                             : table_new_sampled(&weights, diff->by);
     AUTO_FREE struct run_total *totals = memory_allocate(diff->rows.count, sizeof *totals);
     VECTOR_FOR_EACH (row, &table.rows)
         add_to_run_total(diff, &totals[builder->row_of_key[side][table_key(&table, row)]],
@@ -237,8 +273,7 @@ static void add_runs(struct builder *builder, enum diff_side side) {
     diff->noise.runs[side] = MAX(runs, 1);
     diff->noise.wholes[side] = weights->whole;
     if (diff->is_overall_duration) {
-        uint64_t waits_ns = overall->tally.activity_ns[ACTIVITY_RUNNABLE];
-        overall->cpu_waits = (struct tally){waits_ns, .activity_ns[ACTIVITY_RUNNABLE] = waits_ns};
+        overall->cpu_waits = cpu_waits_of_measured(&overall->tally);
     } else {
         overall->tally = weights->whole;
         overall->cpu_waits = diff->noise.cpu_waits[side];

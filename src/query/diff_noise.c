@@ -158,6 +158,8 @@ static struct estimate estimate_of_work(const struct diff_noise *noise,
         mean += per_run(noise, side, work[side].tally.total_ns) / DIFF_SIDES;
     }
     struct estimate estimate = estimate_of(&calm, work);
+    for (int side = 0; side < DIFF_SIDES; side++)
+        estimate.variance += amounts[side].split_variance / square(noise->runs[side]);
     /* Load also slows what does run, through shared cores and caches. It never speeds it up. */
     double load = waiting_share(&amounts[DIFF_AFTER]) - waiting_share(&amounts[DIFF_BEFORE]);
     if (load * estimate.change > 0) estimate.variance += square(load * mean / 4);

@@ -12,6 +12,7 @@ struct diff_amount {
     double run_squares;      /* Each run's total, squared. */
     struct tally cpu_waits;  /* The part of `tally` that was spent waiting for a CPU. */
     double work_run_squares; /* Each run's total without that part, squared. */
+    double split_variance;   /* Of that part, where the total is measured and the part sampled. */
 };
 
 /* Time that some row should have had. */

@@ -3,7 +3,6 @@
 #include "base/cleanup.h"
 #include "base/id_array.h"
 #include "query/region_durations.h"
-#include "query/region_shares.h"
 
 #define MARK_PREFIX "M."
 enum { MARK_PREFIX_BYTES = sizeof MARK_PREFIX - 1 };
@@ -198,6 +197,5 @@ void regions_add_rows(struct table *table) {
     struct counter counter = {table, profile, row_of_subject, last_stack};
     table->durations = region_durations_new(table->weights->selection);
     count_regions(&counter);
-    region_shares_measure(table);
     count_code_marks(&counter);
 }

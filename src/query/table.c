@@ -7,6 +7,7 @@
 #include "query/cutoff.h"
 #include "query/frame_rows.h"
 #include "query/region_durations.h"
+#include "query/region_shares.h"
 #include "query/regions.h"
 
 static void count_samples(struct table *table) {
@@ -59,12 +60,24 @@ static void sort_rows(struct table *table, enum table_order order) {
     }
 }
 
-struct table table_new(const struct weights *weights, enum grouping by, enum table_order order) {
+static struct table unsorted_table(const struct weights *weights, enum grouping by) {
     struct table table = {weights, by};
     if (grouping_is_of_frames(by)) frame_rows_add(&table);
     else if (by == GROUP_REGION) regions_add_rows(&table);
     else count_samples(&table);
+    return table;
+}
+
+struct table table_new(const struct weights *weights, enum grouping by, enum table_order order) {
+    struct table table = unsorted_table(weights, by);
+    if (by == GROUP_REGION) region_shares_measure(&table);
     sort_rows(&table, order);
+    return table;
+}
+
+struct table table_new_sampled(const struct weights *weights, enum grouping by) {
+    struct table table = unsorted_table(weights, by);
+    sort_rows(&table, TABLE_BY_TOTAL);
     return table;
 }
 

@@ -30,6 +30,8 @@ struct table {
 
 /* Heaviest first, and of equals the outermost. The weights must outlive the table. */
 struct table table_new(const struct weights *weights, enum grouping by, enum table_order order);
+/* By total, and from the samples even where the program measured a region's. */
+struct table table_new_sampled(const struct weights *weights, enum grouping by);
 /* Keeps the `limit` heaviest rows. In a tree they stay in place, and keep their callers. */
 void table_limit(struct table *table, size_t limit);
 /* For each key, the place of its row or ID_NONE. The caller frees it. */

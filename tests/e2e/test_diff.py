@@ -57,6 +57,50 @@ def test_times_are_absolute_and_only_the_real_change_is_marked(dwell):
     assert not marked(dwell.json("diff", "--noise", "30"))
 
 
+def visited(running, queued, measured):
+    """A region, with the milliseconds that its samples have and those that the program measured."""
+    return f"""region request
+{running}x1 user serve@app.c:2
+{queued}x1 runnable serve@app.c:2
+visit request 0 {measured}
+region
+100x1 user main@app.c:9
+"""
+
+
+def sampled(running, queued):
+    """The same, with an idle wait in the region, so that its total is not the measured one."""
+    return visited(running, queued, running + queued) + f"""thread 101 parked
+region request
+{running + queued + 100} lock,exact park@app.c:20
+visit request 0 {running + queued + 100}
+"""
+
+
+@pytest.mark.parametrize("before", [sampled(1000, 200), visited(1000, 200, 1190)],
+                         ids=["sampled", "measured"])
+def test_a_measured_region_that_waited_for_a_cpu_has_the_margin_of_its_samples(dwell, before):
+    (row,) = compare(dwell, before, visited(2000, 400, 2410), "--by", "region")["rows"]
+    assert row["after"] == 2410 * MS and row["significant"]
+    (twin,) = [each for each in dwell.json("diff", "--by", "function")["rows"]
+               if each["name"] == "serve"]
+    assert row["margin"] == pytest.approx(twin["margin"], rel=0.1)
+
+
+def test_a_measured_region_does_not_change_by_waiting_for_a_cpu(dwell):
+    for after in visited(1020, 1000, 2020), visited(10, 1000, 990):
+        (row,) = compare(dwell, visited(1000, 20, 1020), after, "--by", "region")["rows"]
+        assert not row["significant"] and row["margin"] < 2000 * MS
+
+
+def test_the_scatter_of_a_sampled_region_is_that_of_its_samples(dwell):
+    margins = set()
+    for measured in 1200, 1290:
+        runs = sampled(1000, 200) + "run app\n" + visited(1000, 200, measured)
+        margins.add(compare(dwell, runs, runs, "--by", "region")["rows"][0]["margin"])
+    assert len(margins) == 1
+
+
 @pytest.mark.parametrize("by", ["line", "function", "file", "module", "thread", "process", "wait"])
 def test_a_profile_does_not_differ_from_itself(dwell, by):
     diff = compare(dwell, APP, APP, "--by", by, "--state", "all")

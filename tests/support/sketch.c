@@ -13,10 +13,10 @@ enum { MOST_INLINES = 8 };
 
 struct sketcher {
     struct store_writer *writer;
-    struct string_table images, locations, metrics;
+    struct string_table images, locations, metrics, regions;
     struct id_map stacks;
     struct arena arena;
-    uint32_t run, process, thread;
+    uint32_t run, process, thread, region;
     uint64_t now_ns, duration_ns;
     bool unfinished;
 };
@@ -78,6 +78,7 @@ static void add_thread(struct sketcher *sketcher, uint32_t tid, const char *name
         store_write_thread(sketcher->writer, &(struct store_thread){sketcher->process, tid});
     store_write_thread_name(sketcher->writer, sketcher->thread, name);
     sketcher->now_ns = 0;
+    sketcher->region = ID_NONE;
 }
 
 static void add_process(struct sketcher *sketcher, uint32_t pid, const char *name) {
@@ -129,7 +130,11 @@ static uint32_t stack_of(struct sketcher *sketcher, char *frames) {
     while (frames) {
         struct store_stack top = {stack, location_of(sketcher, strsep(&frames, " "))};
         uint32_t next = (uint32_t)sketcher->stacks.count;
-        stack = id_map_intern(&sketcher->stacks, id_pair(top.parent, top.location), next);
+        uint32_t region = stack == ID_NONE ? sketcher->region : ID_NONE;
+        stack = id_map_intern(&sketcher->stacks, store_stack_key(top, region), next);
+        if (stack == next && region != ID_NONE)
+            store_write_region(sketcher->writer, &(struct store_region_record){
+                                                     STORE_REGION_ROOT, .root = {stack, region}});
         if (stack == next) store_write_stack(sketcher->writer, &top);
     }
     return stack;
@@ -189,6 +194,27 @@ static void add_event(struct sketcher *sketcher, char *line) {
     store_write_events(sketcher->writer, sketcher->thread, metric, &event, 1);
 }
 
+static uint32_t region_of(struct sketcher *sketcher, const char *name) {
+    size_t known = sketcher->regions.entries.count;
+    uint32_t region = string_table_intern(&sketcher->regions, name);
+    struct store_region_record record = {STORE_REGION_DEFINITION, .definition = {ID_NONE, name}};
+    if (region == known) store_write_region(sketcher->writer, &record);
+    return region;
+}
+
+static void add_visit(struct sketcher *sketcher, char *line) {
+    uint32_t region = region_of(sketcher, next_word(&line));
+    struct store_visit visit = {time_of(next_word(&line))};
+    visit.length_ns = time_of(next_word(&line));
+    struct store_region_record record = {STORE_REGION_VISITS,
+                                         .visits = {sketcher->thread, region, visit.start_ns,
+                                                    visit.start_ns + visit.length_ns + 1,
+                                                    .listed = &visit, .listed_count = 1}};
+    histogram_add(&record.visits.durations, visit.length_ns, 1);
+    store_write_region(sketcher->writer, &record);
+    histogram_free(&record.visits.durations);
+}
+
 static void start_run(struct sketcher *sketcher, const char *const *command, uint32_t count,
                       const char *sampler) {
     sketcher->run =
@@ -211,6 +237,9 @@ static void add_line(struct sketcher *sketcher, char *line) {
     else if (!strcmp(verb, "at")) sketcher->now_ns = time_of(next_word(&line));
     else if (!strcmp(verb, "note") && line) store_write_note(sketcher->writer, unescape(line));
     else if (!strcmp(verb, "event")) add_event(sketcher, line);
+    else if (!strcmp(verb, "visit")) add_visit(sketcher, line);
+    else if (!strcmp(verb, "region"))
+        sketcher->region = line ? region_of(sketcher, next_word(&line)) : ID_NONE;
     else if (place_in("pause resume ", verb) >= 0)
         store_write_sampling(
             sketcher->writer,
@@ -240,6 +269,7 @@ void sketch_write(const char *sketch, int descriptor) {
     string_table_free(&sketcher.images);
     string_table_free(&sketcher.locations);
     string_table_free(&sketcher.metrics);
+    string_table_free(&sketcher.regions);
     id_map_free(&sketcher.stacks);
     arena_free(&sketcher.arena);
 }

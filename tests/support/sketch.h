@@ -8,6 +8,8 @@
  *   source PATH TEXT | note TEXT | loss MS SAMPLES | unfinished
  *   event METRIC MS WEIGHT FRAME...            In user code. A metric named *-bytes counts bytes.
  *   mark MS TEXT | pause MS | resume MS
+ *   region [NAME]                              The thread's next samples are in it, or in none.
+ *   visit NAME START_MS LENGTH_MS              What the thread measured of one visit to a region.
  *   run WORD [SAMPLER]                         Ends the run, and starts one of that command.
  *   system-wide                                As the first line: the command is -a.
  *
