@@ -186,6 +186,8 @@
  * @property {number | null} speedup
  * @property {"duration_ns" | "total"} speedup_of
  * @property {boolean} significant
+ * @property {number} significant_count
+ * @property {string[]} caveats
  * @property {DiffRow[]} rows
  * @property {number} row_count
  */

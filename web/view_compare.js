@@ -3,11 +3,13 @@
 import { codeCell, nameCell, placeCell } from "./columns.js";
 import { chosen, segments } from "./controls.js";
 import { fillIfChanged, make } from "./dom.js";
-import { formatAmount, formatChange, formatTime } from "./format.js";
+import { formatAmount, formatChange, formatOf, formatTime } from "./format.js";
+import { Caveats } from "./selection_bar.js";
 import { RowLimit } from "./table.js";
 import { FlamePanel } from "./view_flame.js";
 import { directionControl } from "./view_tree.js";
 import { TableWithSource } from "./view.js";
+import { reword } from "./wording.js";
 
 /** @typedef {import("./answers.js").Diff} Diff */
 /** @typedef {import("./answers.js").DiffNode} DiffNode */
@@ -45,6 +47,7 @@ function verdict({
   speedup,
   speedup_of: measure,
   significant,
+  significant_count: changed,
   per_run: perRun,
   unit,
 }) {
@@ -58,15 +61,18 @@ function verdict({
     speedup && `${(isBetter ? speedup : 1 / speedup).toFixed(2)}× ${words[Number(isBetter)]}`;
   const kind = significant && change ? ["worse", "better"][Number(isBetter)] : "same";
   const what = `${measure === "duration_ns" ? "duration" : "selected total"}${perRun ? ", as the mean of a run" : ""}`;
+  // Rows can change while the whole does not, as in a program that runs until a deadline.
+  const ofRows = changed ? `${formatOf(changed, "row")} changed` : "No change beyond noise";
+  const remark = kind === "same" && changed && !significant ? ", within the noise" : "";
   return [
-    make("h2", kind, kind === "same" ? "No change beyond noise" : change),
+    make("h2", kind, kind === "same" ? ofRows : change),
     make(
       "span",
       "",
       make("b", "", from),
       " → ",
       make("b", "", to),
-      make("span", "faint", `  ${what}`),
+      make("span", "faint", `  ${what}${remark}`),
     ),
   ];
 }
@@ -131,7 +137,8 @@ export function changesView(page) {
     (row) => row,
   );
   const heading = make("div", "verdict");
-  view.element.prepend(heading);
+  const caveats = new Caveats();
+  view.element.prepend(heading, caveats.element);
 
   function update() {
     const by = chosen(page, "changes", GROUPINGS);
@@ -140,6 +147,7 @@ export function changesView(page) {
         diff.rows.filter((row) => row.significant === kind),
       );
       fillIfChanged(heading, { ...diff, rows: null }, () => verdict(diff));
+      caveats.show(diff.caveats.map((text) => reword(page, text)));
       view.notice.explain({}, diff.rows.length, [
         "Nothing to compare",
         "neither profile has anything in this selection",

@@ -6,6 +6,7 @@ const CONTROLS = [
   [/(add|try) --state all/, "show all states"],
   [/; `dwell report --by \w+( --state all)?` lists/, "; the Breakdown tab lists"],
   [/see `dwell report --by function`/, "see the Functions tab"],
+  [/--by function is safer/, "choosing Functions is safer"],
   [/matches --(?:thread|process|focus) (.*?);/, "matches “$1”;"],
   [/is in --region (.*?);/, "is in the region “$1”;"],
   [/between --from and --to/, "in this range"],

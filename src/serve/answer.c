@@ -3,7 +3,10 @@
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "cli/text/page.h"
 #include "profile/origin.h"
+
+#include <string.h>
 
 /* A generated file may be one huge line. */
 enum { MOST_SOURCE_BYTES = 400 };
@@ -20,6 +23,20 @@ json_t *answer_add_list(json_t *object, const char *name) {
     json_t *list = json_array();
     answer_set(object, name, list);
     return list;
+}
+
+/* A page that does not wrap puts each paragraph on one line. */
+void answer_set_caveats(json_t *object, void (*print)(const struct page *, const void *subject),
+                        const void *subject) {
+    json_t *list = answer_add_list(object, "caveats");
+    AUTO_FREE char *text = NULL;
+    size_t size;
+    struct page page = {.out = open_memstream(&text, &size), .unicode = true};
+    if (!page.out) return;
+    print(&page, subject);
+    fclose(page.out);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (*line) json_array_append_new(list, json_from_text(line + strspn(line, "! ")));
 }
 
 void answer_set_range(json_t *object, struct span range) {

@@ -1,6 +1,7 @@
 /* api/diff and api/diff-flame. */
 #include "base/cleanup.h"
 #include "base/memory.h"
+#include "cli/text/diff_heading.h"
 #include "formats/diff_data.h"
 #include "query/diff_tree.h"
 #include "serve/tree_query.h"
@@ -35,6 +36,10 @@ static struct error *compare(struct request *request, enum grouping by, struct d
     return NULL;
 }
 
+static void print_caveats(const struct page *page, const void *diff) {
+    diff_heading_print_caveats(page, diff);
+}
+
 static struct error *answer_diff(struct request *request) {
     int by = GROUP_LINE;
     size_t limit = USUAL_ROWS;
@@ -53,6 +58,10 @@ static struct error *answer_diff(struct request *request) {
         json_array_append_new(rows, object);
     }
     answer_set_count(request->answer, "row_count", diff.rows.count);
+    size_t significant = 0;
+    VECTOR_FOR_EACH (row, &diff.rows) significant += row->verdict.is_significant;
+    answer_set_count(request->answer, "significant_count", significant);
+    answer_set_caveats(request->answer, print_caveats, &diff);
     diff_free(&diff);
     return NULL;
 }

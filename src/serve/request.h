@@ -53,6 +53,10 @@ void answer_set(json_t *object, const char *name, json_t *value);
 void answer_set_count(json_t *object, const char *name, uint64_t count);
 /* Sets a new empty list, and returns it as a borrowed reference. */
 json_t *answer_add_list(json_t *object, const char *name);
+struct page;
+/* Sets `caveats` to the paragraphs that `print` gives the terminal. */
+void answer_set_caveats(json_t *object, void (*print)(const struct page *, const void *subject),
+                        const void *subject);
 /* Sets `from_ns` and `to_ns`. */
 void answer_set_range(json_t *object, struct span range);
 

@@ -7,8 +7,6 @@
 #include "query/coverage.h"
 #include "serve/request.h"
 
-#include <string.h>
-
 static void add_run(json_t *answer, const struct profile_run *run) {
     const struct store_run *start = &run->start;
     json_t *command = answer_add_list(answer, "command");
@@ -47,21 +45,14 @@ static void add_focused(json_t *list, const struct request *request) {
     }
 }
 
-/* They are the terminal's, which puts each on one line when it does not wrap. */
-static void add_caveats(json_t *list, const struct weights *weights) {
+static void print_caveats(const struct page *page, const void *subject) {
+    const struct weights *weights = subject;
     const struct profile *profile = weights_profile(weights);
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    struct page page = {.out = open_memstream(&text, &size), .unicode = true};
-    if (!page.out) return;
     AUTO_FREE char *ending = caveats_of_file(profile);
     if (profile->summary.ending == STORE_ENDING_DAMAGED)
-        page_put_paragraph(&page, STYLE_WARNING, "", "The file is %s.", ending);
-    import_facts_print_lacks(&page, weights->selection);
-    if (profile->runs.count) caveats_print(&page, weights);
-    fclose(page.out);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        if (*line) json_array_append_new(list, json_from_text(line + strspn(line, "! ")));
+        page_put_paragraph(page, STYLE_WARNING, "", "The file is %s.", ending);
+    import_facts_print_lacks(page, weights->selection);
+    if (profile->runs.count) caveats_print(page, weights);
 }
 
 static struct error *answer_summary(struct request *request) {
@@ -81,7 +72,7 @@ static struct error *answer_summary(struct request *request) {
     add_metrics(answer_add_list(answer, "metrics"), profile);
     add_focused(answer_add_list(answer, "focused"), request);
     imported_json_amend(answer, weights->selection);
-    add_caveats(answer_add_list(answer, "caveats"), weights);
+    answer_set_caveats(answer, print_caveats, weights);
     return NULL;
 }
 

@@ -175,6 +175,17 @@ def test_two_profiles_are_compared(dwell, folder):
         assert view.ask("summary", side="before")["total"] == 1000 * MS
 
 
+def test_a_comparison_has_the_warnings_of_the_text_and_counts_beyond_its_limit(dwell, folder):
+    write_sketch(folder, "500x1 user main gone\n500x1 runnable main kept").rename(folder / "before")
+    write_sketch(folder, "500x1 user main new\n500x1 runnable main kept\nunfinished")
+    text = dwell.run("diff", "before", "profile.dwell").stdout
+    with viewing(dwell, "before", "profile.dwell") as view:
+        diff = view.ask("diff", by="function", limit=1)
+    assert diff["significant_count"] == 2
+    assert diff["caveats"] == [line[2:] for line in text.splitlines() if line.startswith("! ")]
+    assert diff["caveats"][0].startswith("A run after may not have done all its work")
+
+
 @pytest.mark.parametrize("route, query, status, cause", [
     ("table", "frmo=1", 400, "frmo"), ("table", "by=colour", 400, "colour"),
     ("table", "from=2&to=1", 400, "swap"), ("table", "from=soon", 400, "soon"),

@@ -1,7 +1,7 @@
 // The views, on profiles with exact contents.
 import assert from "node:assert/strict";
 import { app, HOSTILE, MARKUP } from "./sketches.js";
-import { dwellJson, pageTest, viewOf, word, writeSketch } from "./support.js";
+import { dwell, dwellJson, pageTest, viewOf, word, writeSketch } from "./support.js";
 
 const PROFILE = writeSketch("app.dwell", app());
 const appUrl = viewOf(PROFILE);
@@ -173,6 +173,26 @@ pageTest("two profiles are compared as a table and as a flame graph", async (vis
   );
   await visitor.click("button", "Before");
   assert.equal(await visitor.text(".selected-total"), "2.00 s");
+});
+
+pageTest("a comparison's heading agrees with its rows, and has the warnings", async (visitor) => {
+  /** It runs for 2 s, however those are spent. */
+  const timed = (parseMs) => `${parseMs}x1 user parse@app.c:4:3
+${1600 - parseMs}x1 user answer@app.c:9:8
+400x1 runnable answer@app.c:9:8
+`;
+  const before = writeSketch("before.dwell", timed(400));
+  const after = writeSketch("after.dwell", timed(1200));
+  await visitor.open(await viewOf(before, after)());
+  assert.equal(
+    await visitor.text(".verdict"),
+    "2 rows changed 2.00 s → 2.00 s duration, within the noise",
+  );
+  const warnings = [...dwell("diff", before, after).matchAll(/^! (.*)/gm)].map(([, text]) => text);
+  assert.match(warnings[0], /^Waiting for a CPU took 20% of the time before and 20% after/);
+  assert.equal(await visitor.text(".view .caveats summary span"), warnings[0]);
+  await visitor.click("button", "Threads");
+  assert.equal(await visitor.text(".verdict"), "No change beyond noise 2.00 s → 2.00 s duration");
 });
 
 pageTest("markup in names stays text in every view", async (visitor, page) => {

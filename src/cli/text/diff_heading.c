@@ -165,13 +165,17 @@ static void print_doubts(const struct page *page, const struct diff *diff) {
     }
 }
 
+void diff_heading_print_caveats(const struct page *page, const struct diff *diff) {
+    for (int side = 0; side < DIFF_SIDES; side++) print_side_caveats(page, diff, side);
+    print_conditions(page, diff);
+    print_doubts(page, diff);
+}
+
 void diff_heading_print(const struct page *page, const struct diff *diff,
                         const char *const paths[DIFF_SIDES], const char *selected) {
     print_sides(page, diff, paths);
     if (*selected) page_put_paragraph(page, STYLE_PLAIN, "Selected: ", "%s", selected);
     print_verdict(page, diff);
     print_scale(page, diff);
-    for (int side = 0; side < DIFF_SIDES; side++) print_side_caveats(page, diff, side);
-    print_conditions(page, diff);
-    print_doubts(page, diff);
+    diff_heading_print_caveats(page, diff);
 }

@@ -8,3 +8,5 @@
 /* `selected` is the selectors as they were typed, or "". */
 void diff_heading_print(const struct page *page, const struct diff *diff,
                         const char *const paths[DIFF_SIDES], const char *selected);
+/* Only its last part: what makes them hard to compare. */
+void diff_heading_print_caveats(const struct page *page, const struct diff *diff);
