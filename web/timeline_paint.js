@@ -92,7 +92,7 @@ export function paintLane(canvas, theme, view, steps, lane) {
  */
 export function paintTrack(canvas, theme, view, steps, track) {
   const surface = prepareCanvas(canvas);
-  const { context, width, height } = surface;
+  const { context } = surface;
   const isLevel = track.unit === "bytes";
   const least = track.kind === "spans" || track.unit === "cores" ? 1 : 0;
   const full = track.values.reduce(
@@ -104,18 +104,33 @@ export function paintTrack(canvas, theme, view, steps, track) {
   context.globalAlpha = isLevel ? 0.4 : 0.85;
   fillSteps(surface, view, steps, (step) => (track.values[step] ?? 0) / (full || 1));
   context.globalAlpha = 1;
+  paintSpans(surface, theme, view, track.spans ?? []);
+}
+
+/**
+ * Their ends and their labels. Those of several threads overlap, and the first has the room.
+ * @param {ReturnType<typeof prepareCanvas>} surface
+ * @param {Theme} theme
+ * @param {Stretch} view
+ * @param {NonNullable<import("./answers.js").Track["spans"]>} spans In any order.
+ */
+function paintSpans({ context, width, height }, theme, view, spans) {
   const x = scaleOf(view, width);
-  context.font = `11px ${theme("font")}`;
-  for (const span of track.spans ?? []) {
-    const [left, right] = [Math.max(0, x(span.start_ns)), Math.min(width, x(span.end_ns))];
+  const boxes = spans.map(({ start_ns: start, end_ns: end, text }) => ({
+    left: Math.max(0, x(start)),
+    right: Math.min(width, x(end)),
+    text,
+  }));
+  for (const { left, right } of boxes)
     if (right - left > 4) context.clearRect(right - 1, 0, 1, height);
-    context.fillStyle = theme("text");
-    if (right - left > 40)
-      context.fillText(
-        fitText(context, visible(span.text ?? ""), right - left - 10),
-        left + 5,
-        height / 2 + 0.5,
-      );
+  context.font = `11px ${theme("font")}`;
+  context.fillStyle = theme("text");
+  let firstFree = 0;
+  for (const { left, right, text } of boxes.sort((a, b) => a.left - b.left || b.right - a.right)) {
+    if (left < firstFree || right - left <= 40) continue;
+    const label = fitText(context, visible(text ?? ""), right - left - 10);
+    context.fillText(label, left + 5, height / 2 + 0.5);
+    firstFree = left + 5 + context.measureText(label).width;
   }
 }
 

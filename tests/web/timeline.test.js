@@ -115,3 +115,29 @@ pageTest("of 1,000 threads, only those in view are fetched and drawn", async (vi
   assert.ok(mostLanes > 5 && mostLanes < 30, `${mostLanes} lanes`);
   assert.ok((await page.locator(".lane").count()) < 30);
 });
+
+pageTest(
+  "the labels of visits that overlap are not drawn over each other",
+  async (visitor, page) => {
+    const threads = [600, 20, 0, 10].map(
+      (start, index) => `thread ${101 + index} worker
+1000x1 user serve@app.c:2
+visit request ${start} 300
+`,
+    );
+    await visitor.open(await viewOf(writeSketch("visits.dwell", threads.join("")))());
+    const lane = page.locator(".lane", { has: page.getByText("request", { exact: true }) });
+    await lane.locator("canvas").evaluate((canvas) => {
+      const context = canvas.getContext("2d");
+      // Each painting begins with a transform.
+      context.setTransform = () => (window.labels = []);
+      context.fillText = (text, x) =>
+        window.labels.push([text, Math.round((x * 10) / canvas.width)]);
+    });
+    await visitor.press("d");
+    assert.deepEqual(await page.evaluate(() => window.labels), [
+      ["request", 0],
+      ["request", 6],
+    ]);
+  },
+);
