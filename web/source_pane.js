@@ -236,6 +236,8 @@ export class SourcePane {
     if (hottest && (hot < head || hot - head > this.list.rowsPerPage - 3)) this.cursor = hottest;
     this.list.centre(this.indexOf(this.cursor));
     this.list.reveal(Math.max(hot, this.indexOf((hottest ?? this.cursor) + 1)));
+    // What stands beneath the line may be taller than the pane.
+    this.list.reveal(this.indexOf(this.cursor));
   }
 
   /** The first row of a line, or of the next one that is listed. @param {number} line */

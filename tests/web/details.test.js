@@ -3,7 +3,16 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { formatBytes, formatTime } from "../../web/format.js";
-import { compile, dwell, dwellJson, folder, pageTest, viewOf, writeSketch } from "./support.js";
+import {
+  compile,
+  dwell,
+  dwellJson,
+  folder,
+  pageTest,
+  viewOf,
+  word,
+  writeSketch,
+} from "./support.js";
 
 // It runs for a CPU time, so that a loaded machine gives as many samples.
 const INDIRECT = `#include <time.h>
@@ -36,6 +45,31 @@ int main(void) {
     }
 }
 `;
+
+/** Line 40 gets advice, and is the second hottest. */
+const ALLOCATING = `image /usr/lib/libc.so.6 lines
+source app.c ${word("work();\n".repeat(80))}
+1100x1 user main@app.c:3
+900x1 user main@app.c:40 libc.so.6!malloc@malloc.c:1
+`;
+const allocatingUrl = viewOf(writeSketch("allocating.dwell", ALLOCATING));
+
+pageTest(
+  "a line stays in view above advice that is taller than the pane",
+  async (visitor, page) => {
+    await visitor.open(await allocatingUrl());
+    await page.locator(".tag-advice").waitFor();
+    await visitor.press("v", "ArrowDown");
+    const [pane, card] = [
+      await page.locator(".listing").boundingBox(),
+      await page.locator(".listing .advice").boundingBox(),
+    ];
+    assert.ok(card.height + 40 > pane.height, "the card fits");
+    const line = await page.locator('[data-line="40"][aria-current]').boundingBox();
+    assert.ok(line.y >= pane.y && line.y + line.height <= pane.y + pane.height);
+  },
+  { viewport: { width: 1000, height: 480 } },
+);
 
 pageTest(
   "advice stands beside its line, and instructions beside their source",
