@@ -25,9 +25,14 @@ static const struct profile_image *image_of(const struct profile *profile, uint3
     return &profile->images.items[profile_site_module(profile, site)->image];
 }
 
+/* What dwell puts into the program: the runtime of --count, and the library of --memory. */
+static bool is_dwells(const struct profile_module *module) {
+    return !strcmp(module->path, "[dwell]") || !strcmp(module->name, AGENT_LIBRARY_NAME);
+}
+
 bool origin_is_in_system_module(const struct profile *profile, uint32_t site) {
     const struct profile_module *module = profile_site_module(profile, site);
-    return !strcmp(module->path, "[vdso]") || !strcmp(module->name, AGENT_LIBRARY_NAME) ||
+    return !strcmp(module->path, "[vdso]") || is_dwells(module) ||
            (origin_is_installed(module->path) && strstr(module->name, ".so")) ||
            image_of(profile, site)->file.kind == STORE_IMAGE_KERNEL;
 }

@@ -8,7 +8,7 @@
 bool origin_is_installed(const char *path);
 /* A header or a standard library, which is compiled into the user's own binary. */
 bool origin_is_toolchain_source(const char *path);
-/* An installed library, the vDSO or the kernel. The site is not a marker's. */
+/* An installed library, the vDSO, the kernel or dwell's own code. The site is not a marker's. */
 bool origin_is_in_system_module(const struct profile *profile, uint32_t site);
 /* Not a system library, a header of one, the kernel, a marker, start-up code or stripped code. */
 static inline bool origin_is_own(const struct profile *profile, uint32_t site) {

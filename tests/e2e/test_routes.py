@@ -65,6 +65,19 @@ def test_system_code_is_charged_to_its_callers(module_dwell):
         ("crunch", 4, 100), ("main", 9, 0)]
 
 
+@pytest.mark.parametrize("naming, place", [("symbols", ""), ("lines", "@hooks.c:7")])
+def test_the_counting_runtime_is_system_code(dwell, folder, naming, place):
+    write_sketch(folder, f"""image [dwell] {naming}
+300x1 user main@app.c:2 [dwell]!dwell_count_entry{place}
+300x1 user main@app.c:3 [dwell]!dwell_count_entry{place}
+400x1 user main@app.c:4
+""")
+    assert "Without app.c:4," in dwell.run("report").stdout
+    assert {row["name"] for row in dwell.report("--hide-system")["rows"]} == {"main"}
+    with viewing(dwell) as view:
+        assert [row["line"] for row in view.ask("table", own=1)["rows"]] == [4, 2, 3]
+
+
 def test_a_function_has_callers_and_callees(module_dwell, app):
     main = app.ask("function", name="main")
     assert [row["name"] for row in main["callers"]] == ["start_main"]
