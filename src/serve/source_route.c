@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cli/text/caveats.h"
 #include "query/links.h"
+#include "query/regions.h"
 #include "serve/request.h"
 
 enum { MOST_LINES = 20000, MOST_LINE_BYTES = 2000, MOST_LINKS = 20 };
@@ -54,6 +55,10 @@ static void add_rows(const struct listing *listing, const char *name, const char
         links_new(weights, (struct link_end){is_of_lines ? sites : NULL, GROUP_LINE},
                   (struct link_end){is_of_lines ? NULL : sites, GROUP_FUNCTION});
     VECTOR_FOR_EACH (link, &links.all) {
+        /* A mark is a part of the line's own function. What it calls has a link from that line. */
+        if (is_of_lines &&
+            function_is_code_mark(profile_site_function(side->profile, link->callee)))
+            continue;
         uint32_t own = is_of_lines ? link->caller : link->callee;
         uint32_t place = id_map_get(&places, grouping_key(side->profile, listing->by, own));
         json_t *list = place < rows.count ? json_object_get(rows.items[place], links_name) : NULL;

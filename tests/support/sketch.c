@@ -94,10 +94,13 @@ static const char *path_of(struct sketcher *sketcher, const char *file) {
 }
 
 static struct store_frame parse_frame(struct sketcher *sketcher, char *text) {
-    const char *name = unescape(strsep(&text, "@"));
+    const char *symbol = unescape(strsep(&text, "@"));
     const char *file = text ? path_of(sketcher, unescape(strsep(&text, ":"))) : "";
     uint32_t line = text ? number_of(strsep(&text, ":")) : 0;
-    return (struct store_frame){name, name, file, text ? number_of(text) : 0, file, line};
+    AUTO_FREE char *bare = memory_format("%.*s", (int)strcspn(symbol, "@"), symbol);
+    const char *name =
+        strncmp(symbol, "M.", 2) ? symbol : arena_copy_string(&sketcher->arena, bare);
+    return (struct store_frame){symbol, name, file, text ? number_of(text) : 0, file, line};
 }
 
 static uint32_t location_of(struct sketcher *sketcher, char *word) {

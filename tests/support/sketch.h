@@ -17,7 +17,8 @@
  * inferred, placed or open. A FRAME is `[IMAGE!]NAME[@FILE[:LINE[:DEFINED]]]`, with frames that are
  * inlined into it after `+`. IMAGE is a base name, and a FILE that is not absolute is in /src. A
  * NAME may be an address, for code with none. A FRAME may instead be [incomplete], [system],
- * [unsampled], [lost] or [hidden]. In any word, %XX is a byte. */
+ * [unsampled], [lost] or [hidden]. In any word, %XX is a byte. A code mark's NAME is its symbol,
+ * M.MARK%40FUNCTION. */
 #pragma once
 
 #include "profile/profile.h"

@@ -209,3 +209,16 @@ pageTest("an imported profile shows what it has, served or exported", async (vis
     assert.deepEqual((await visitor.rows("Hot lines", ".share b", ".name"))[1], ["75.0%", "parse"]);
   }
 });
+
+pageTest("a line under a mark leads to the function that it calls", async (visitor) => {
+  const sketch = `source app.c ${word("void answer() {}\nvoid worker() {\nMARK;\nanswer();\n}\n")}
+100x1 user worker@app.c:4:2+M.ANSWER%40worker@app.c:4:3 answer@app.c:1:1
+10x1 user worker@app.c:4:2+M.ANSWER%40worker@app.c:4:3
+`;
+  await visitor.open(await viewOf(writeSketch("marked.dwell", sketch))());
+  await visitor.press("v", "Enter");
+  assert.match(await visitor.text(".source-line[aria-current]"), /4 answer\(\);$/);
+  assert.deepEqual(await visitor.texts(".listing .calls .pill span"), ["answer"]);
+  await visitor.press("Enter");
+  assert.match(await visitor.text(".source-line[aria-current]"), /1 void answer/);
+});
