@@ -5,11 +5,11 @@ import { icon, make } from "./dom.js";
 /** @typedef {import("./answers.js").Piece} Piece */
 
 /** @param {Piece} piece */
-function gainOf({ speedup_limit: limit, threads, idle }) {
+function gainOf({ bound, threads, idle }) {
   const whose = threads === 1 ? "its thread" : "its threads";
   if (idle) return "is in idle time";
-  if (limit === null) return `is in nearly all the time of ${whose}`;
-  return `could make ${whose} at most ${(Math.ceil(limit * 100) / 100).toFixed(2)}× as fast`;
+  if (bound === null) return `is in nearly all the time of ${whose}`;
+  return `could make ${whose} at most ${bound} as fast`;
 }
 
 /**

@@ -195,7 +195,7 @@
 /** @typedef {Nodes<DiffNode> & {before: number, after: number}} DiffFlame */
 
 /**
- * @typedef {Frame & {rule: string, line_percent: number, speedup_limit: number | null,
+ * @typedef {Frame & {rule: string, line_percent: number, bound: string | null,
  *   threads: number, idle: boolean, evidence: string, remedy: string, gain: string}} Piece
  */
 /** @typedef {Heading & {advice: Piece[], caveats: string[]}} Advice */

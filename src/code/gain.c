@@ -56,6 +56,13 @@ static void put_speedup(struct buffer *text, double speedup, const char *times) 
     buffer_printf(text, "%.*f%s", digits, ceil(speedup * scale - 1e-9) / scale, times);
 }
 
+char *gain_format_bound(const struct gain *gain, const char *times) {
+    if (!gain->speedup_limit) return NULL;
+    struct buffer text = {0};
+    put_speedup(&text, gain->max_speedup, times);
+    return buffer_take_string(&text);
+}
+
 static void put_bound(struct buffer *text, const struct gain *gain, const char *times) {
     if (!gain->speedup_limit) {
         buffer_printf(text, " So little else was seen in %s that the samples set no bound.",

@@ -18,3 +18,5 @@ struct gain gain_of_stacks(const struct weights *weights, const bool *holds);
 struct advice;
 /* `times` is the sign of multiplication. The caller frees the result. */
 char *gain_describe(const struct advice *advice, const char *times);
+/* The figure that follows "at most" in that sentence, or NULL if the samples set no bound. */
+char *gain_format_bound(const struct gain *gain, const char *times);

@@ -8,6 +8,7 @@ static json_t *json_of_advice(const struct advice *advice) {
     const struct spot *spot = &advice->spot;
     const struct gain *gain = &advice->gain;
     AUTO_FREE char *message = advice_message(advice), *gain_text = gain_describe(advice, "×");
+    AUTO_FREE char *bound = gain_format_bound(gain, "×");
     const struct {
         const char *name;
         json_t *value;
@@ -31,6 +32,7 @@ static json_t *json_of_advice(const struct advice *advice) {
         {"evidence", json_from_text(advice->evidence)},
         {"remedy", json_from_text(advice->remedy)},
         {"gain", json_from_text(gain_text)},
+        {"bound", json_from_text(bound)},
     };
     json_t *object = json_object();
     for (size_t i = 0; i < ARRAY_LENGTH(members); i++)

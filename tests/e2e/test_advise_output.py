@@ -55,6 +55,7 @@ def test_a_line_that_is_everything_has_a_finite_bound(dwell, folder):
     assert advice_of(dwell) == [("allocation", 3, 100, 1e6)]
     (piece,) = dwell.json("advise")["advice"]
     assert piece["speedup_limit"] is None and "the samples set no bound" in piece["gain"]
+    assert piece["bound"] is None
 
 
 @pytest.mark.parametrize("rest, exact", [(2, 0.1486), (3, 0.4360), (10, 4.130), (100, 78.22)])

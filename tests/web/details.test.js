@@ -71,6 +71,12 @@ pageTest(
   { viewport: { width: 1000, height: 480 } },
 );
 
+pageTest("the heading of advice has the bound that its text has", async (visitor) => {
+  await visitor.open(await allocatingUrl("?tab=advice"));
+  assert.match(await visitor.text(".advice h3"), / at most 1\.82× as fast$/);
+  assert.match(await visitor.text(".advice p:last-child"), / at most 1\.82× as fast, or 1\.9\d× /);
+});
+
 pageTest(
   "advice stands beside its line, and instructions beside their source",
   async (visitor, page) => {
