@@ -11,7 +11,7 @@ const SECTIONS = [
   [
     "Anywhere",
     [
-      ["1 … 9", "Show a tab"],
+      ["1 … 9", "Show one of the first nine tabs"],
       ["/", "Filter or find"],
       ["T V", "Go to the timeline, or to the view", true],
       ["Esc", "Clear the focus, then the threads, then the range", true],

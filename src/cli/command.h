@@ -33,6 +33,8 @@ struct command {
     const struct command_option_group *groups;
     size_t min_operands, max_operands;
     bool runs_program; /* Options end at the first operand: the rest is a command line. */
+    bool ignores_settings;
+    const char *unlisted_option; /* It is accepted, but does nothing, so the help leaves it out. */
     /* Returns the exit status. */
     int (*run)(const struct arguments *arguments);
 };

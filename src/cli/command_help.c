@@ -49,9 +49,10 @@ void command_print_help(const struct command *command) {
          group++) {
         printf("\n%s:\n", group->title);
         for (const struct command_option *option = group->options; option->name; option++)
-            print_option(option);
+            if (!command->unlisted_option || strcmp(option->name, command->unlisted_option) != 0)
+                print_option(option);
     }
-    if (command->groups) {
+    if (command->groups && !command->ignores_settings) {
         putchar('\n');
         command_print_wrapped("Defaults for options can be saved in ~/.config/dwell/config. "
                               "--no-NAME undoes one, and --no-config ignores them all.",

@@ -34,6 +34,12 @@ const struct profile_metric *imported_default_metric(const struct profile *profi
     return profile->metrics.count && imported_format(profile) ? profile->metrics.items : NULL;
 }
 
+bool imported_has_wall_metric(const struct profile *profile) {
+    VECTOR_FOR_EACH (metric, &profile->metrics)
+        if (!strcmp(metric->name, "wall") && !strcmp(metric->unit, "ns")) return true;
+    return false;
+}
+
 static uint32_t lacks_of_runs(const struct profile *profile) {
     uint32_t lacks = 0;
     VECTOR_FOR_EACH (run, &profile->runs) lacks |= run->start.lacks;
@@ -68,9 +74,10 @@ static struct error *check_metric(const struct profile *profile, const char *nam
         if (!strcmp(metric->name, name)) return NULL;
         buffer_printf(&list, "%s%s", list.size ? ", " : "", metric->name);
     }
+    bool lacks_time = !strcmp(name, "time") && !imported_has_wall_metric(profile);
     return error_new("this profile, from %s, has no %s%s; --metric takes %s",
-                     imported_format(profile), strcmp(name, "time") ? "metric " : "wall-clock ",
-                     name, buffer_string(&list));
+                     imported_format(profile), lacks_time ? "wall-clock " : "metric ", name,
+                     buffer_string(&list));
 }
 
 static bool has_waits(const struct profile *profile) {

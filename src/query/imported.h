@@ -10,6 +10,9 @@ const char *imported_format(const struct profile *profile);
 /* What is weighed when no metric is named: the format's own, or NULL for time. */
 const struct profile_metric *imported_default_metric(const struct profile *profile);
 
+/* Whether the file brought wall-clock time, as dwell's own pprof does. It is the metric `wall`. */
+bool imported_has_wall_metric(const struct profile *profile);
+
 /* Of enum store_lack: what any run lacks that can add to the selection. */
 uint32_t imported_lacks(const struct selection *selection);
 /* "timeline" and so on, for one bit. NULL for STORE_LACKS_WALL_TIME, and past the last. */

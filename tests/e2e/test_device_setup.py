@@ -192,4 +192,10 @@ def test_every_option_is_the_desks_or_the_recorders(dwell):
     documented = set(re.findall(r"`--([\w-]+)", (ROOT / "docs" / "devices.md").read_text()))
     only_here = options(dwell.run("record", "--help").stdout) - options(
         run([RECORDER, "record", "--help"]).stdout)
-    assert only_here == {"host", "ssh", "ssh-timeout", "view", "port", "no-open"} <= documented
+    assert only_here == {"host", "ssh", "ssh-timeout", "view", "port", "no-open",
+                         "source-map"} <= documented
+
+
+def test_only_the_desks_help_offers_saved_settings(dwell):
+    assert "can be saved" in dwell.run("record", "--help").stdout
+    assert "can be saved" not in run([RECORDER, "record", "--source-map", "a=b", "--help"]).stdout

@@ -226,6 +226,15 @@ def test_pprof_keeps_units_inlines_and_threads(dwell):
     assert "cut short or damaged" in refusal(dwell, data[:-5])
 
 
+def test_pprof_with_wall_clock_time_is_not_said_to_lack_it(dwell):
+    data = piped(pprof([("wall", "nanoseconds")], [(((("a", 1),),), (5000,), {})]))
+    report = dwell.run("report", "-", **data).stdout
+    assert "us wall" in report and "The file has no timeline, " in report
+    assert "wall-clock" not in dwell.run("info", "-", **data).stdout
+    refusal = dwell.run("report", "-", "--metric", "time", status=1, **data).stderr
+    assert "has no metric time; --metric takes wall" in refusal
+
+
 def test_pprof_says_what_it_leaves_out(dwell):
     data = pprof([("space", "bytes")], [(((("a", 1),),), (5,), {}), (((("b", 1),),), (-2,), {})])
     info = dwell.info("-", **piped(data))

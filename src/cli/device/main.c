@@ -48,6 +48,8 @@ static const struct command record_command = {
                                                     {0}},
     .max_operands = SIZE_MAX,
     .runs_program = true,
+    .ignores_settings = true,
+    .unlisted_option = "source-map",
 };
 
 static int run_record(char *const *words, const struct session_relay *relay) {

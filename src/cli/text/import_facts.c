@@ -34,14 +34,15 @@ static char *describe_contents(const struct weights *weights) {
     return buffer_take_string(&text);
 }
 
-/* "wall-clock time, timeline or states". */
+/* "wall-clock time, timeline or states", or "". */
 static char *describe_lacks(const struct selection *selection) {
     uint32_t left = imported_lacks(selection) & ~(uint32_t)STORE_LACKS_WALL_TIME;
     struct buffer text = {0};
-    buffer_printf(&text, "wall-clock time");
+    if (!imported_has_wall_metric(selection->profile)) buffer_printf(&text, "wall-clock time");
     for (; left; left &= left - 1) {
         const char *name = imported_lack_name(left & -left);
-        if (name) buffer_printf(&text, "%s%s", left & (left - 1) ? ", " : " or ", name);
+        const char *joint = left & (left - 1) ? ", " : " or ";
+        if (name) buffer_printf(&text, "%s%s", text.size ? joint : "", name);
     }
     return buffer_take_string(&text);
 }
@@ -49,7 +50,7 @@ static char *describe_lacks(const struct selection *selection) {
 void import_facts_print_lacks(const struct page *page, const struct selection *selection) {
     if (!imported_format(selection->profile)) return;
     AUTO_FREE char *lacking = describe_lacks(selection);
-    page_put_paragraph(page, STYLE_FAINT, "", "The file has no %s.", lacking);
+    if (*lacking) page_put_paragraph(page, STYLE_FAINT, "", "The file has no %s.", lacking);
 }
 
 static char *describe_total(const struct weights *weights) {
@@ -155,7 +156,7 @@ bool import_facts_print_info(const struct page *page, const struct weights *weig
     print_fact(page, "Host", run->host);
     print_fact(page, "CPU", run->architecture);
     print_fact(page, "Holds", contents);
-    print_fact(page, "Lacks", missing);
+    if (*lacking) print_fact(page, "Lacks", missing);
     print_fact(page, "Metrics", buffer_string(&metrics));
     print_fact(page, "Total", total);
     if (weights->lost) print_fact(page, "Lost", figure_of(weights->lost, "sample", "samples").text);
