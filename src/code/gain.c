@@ -1,10 +1,13 @@
 #include "code/gain.h"
 
 #include "base/buffer.h"
+#include "base/cleanup.h"
+#include "base/memory.h"
 #include "code/advice.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* Shares are published to a millionth, so beyond this the share reads 100%. */
 #define GREATEST_SPEEDUP 1e6
@@ -50,17 +53,14 @@ struct gain gain_of_stacks(const struct weights *weights, const bool *holds) {
 }
 
 /* Rounded up, so that it stays a bound. */
-static void put_speedup(struct buffer *text, double speedup, const char *times) {
+static char *format_speedup(double speedup, const char *times) {
     int digits = speedup < 2 ? 2 : speedup < 10 ? 1 : 0;
     double scale = pow(10, digits);
-    buffer_printf(text, "%.*f%s", digits, ceil(speedup * scale - 1e-9) / scale, times);
+    return memory_format("%.*f%s", digits, ceil(speedup * scale - 1e-9) / scale, times);
 }
 
 char *gain_format_bound(const struct gain *gain, const char *times) {
-    if (!gain->speedup_limit) return NULL;
-    struct buffer text = {0};
-    put_speedup(&text, gain->max_speedup, times);
-    return buffer_take_string(&text);
+    return gain->speedup_limit ? format_speedup(gain->max_speedup, times) : NULL;
 }
 
 static void put_bound(struct buffer *text, const struct gain *gain, const char *times) {
@@ -71,10 +71,11 @@ static void put_bound(struct buffer *text, const struct gain *gain, const char *
     }
     if (gain->thread_count == 1) buffer_printf(text, " Its thread");
     else buffer_printf(text, " Its %" PRIu32 " threads", gain->thread_count);
-    buffer_printf(text, " could be at most ");
-    put_speedup(text, gain->max_speedup, times);
-    buffer_printf(text, " as fast, or ");
-    put_speedup(text, gain->speedup_limit, times);
+    AUTO_FREE char *bound = format_speedup(gain->max_speedup, times);
+    AUTO_FREE char *limit = format_speedup(gain->speedup_limit, times);
+    buffer_printf(text, " could be at most %s as fast, ", bound);
+    if (!strcmp(bound, limit)) buffer_printf(text, "even");
+    else buffer_printf(text, "or %s", limit);
     buffer_printf(text, " allowing for sampling error.");
 }
 
