@@ -65,6 +65,8 @@ def threads_in(dwell, function, state):
 
 def test_a_paused_phase_leaves_no_sample(dwell, steered, sampler):
     with recording(dwell, *sampler, steered) as made:
+        made.order("ready")
+        made.ctl("mark", "alive")
         made.order("one")
         made.ctl("pause")
         before = made.status()
@@ -72,6 +74,7 @@ def test_a_paused_phase_leaves_no_sample(dwell, steered, sampler):
         after = made.status()
         made.ctl("resume")
         made.order("three")
+        made.ctl("mark", "still alive")
         made.end()
     assert after["state"] == "paused" and after["elapsed_ns"] > before["elapsed_ns"]
     assert (after["samples"], after["sampled_ns"]) == (before["samples"], before["sampled_ns"])
@@ -81,7 +84,10 @@ def test_a_paused_phase_leaves_no_sample(dwell, steered, sampler):
     first, second = info["windows"]
     assert second["start_ns"] - first["end_ns"] >= 260e6
     assert info["sampled_ns"] == sum(each["end_ns"] - each["start_ns"] for each in (first, second))
-    assert dwell.report("--state", "all")["total"] == pytest.approx(info["sampled_ns"], rel=0.05)
+    # The recording begins before the program does and ends after it, by a while on a busy host.
+    life = ["--from", "alive", "--to", "still alive"]
+    assert dwell.report("--state", "all", *life)["total"] == pytest.approx(
+        dwell.info(*life)["sampled_ns"], rel=0.05)
 
 
 def test_what_starts_during_a_pause_is_sampled_after_it(dwell, steered, sampler):
