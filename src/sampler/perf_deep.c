@@ -34,6 +34,10 @@ static bool makes_many_calls(const struct perf_thread *thread) {
     return thread->call_share > MAX_CALL_SHARE && !thread->deep.needs_stillness;
 }
 
+static bool traces_itself(const struct perf_sampler *perf, const struct perf_thread *thread) {
+    return thread->deep.self_tracer && perf_thread_find(perf, thread->deep.self_tracer);
+}
+
 static void enter(struct perf_sampler *perf, struct perf_thread *thread, uint64_t length_ns) {
     /* Other people's processes are not for stopping. */
     if (thread->deep.refused || perf->events.per_cpu || makes_many_calls(thread)) return;
@@ -94,7 +98,7 @@ bool perf_deep_keeps_tick(struct perf_sampler *perf, struct perf_thread *thread,
                           enum tick_kind kind) {
     struct perf_deep *deep = &thread->deep;
     if (deep->needs_stillness) enter(perf, thread, DEEP_FOR_NS);
-    if (!deep->until_ns) return true;
+    if (!deep->until_ns || traces_itself(perf, thread)) return true;
     if (kind == TICK_LOST || (kind == TICK_SYSTEM && !deep->needs_stillness))
         return ++deep->other_ticks % deep->thinning == 0;
     deep->owed_ticks++;
@@ -148,7 +152,7 @@ static void take_sample(struct perf_sampler *perf, struct perf_thread *thread) {
 static void request_stop(struct perf_sampler *perf, struct perf_thread *thread) {
     struct perf_deep *deep = &thread->deep;
     struct thread_call call;
-    if (deep->self_tracer && perf_thread_find(perf, deep->self_tracer)) return;
+    if (traces_itself(perf, thread)) return;
     if (thread_files_read_call(&thread->files, &call) || !call.running) return;
     if (perf_has_unread_fork(perf, thread->pid)) return;
     deep->owed_ticks = MIN(deep->owed_ticks - deep->thinning, deep->thinning);

@@ -336,8 +336,9 @@ static enum trust confirm_look(struct event_stack *stack, const struct stack_wal
     return thread->wait_is_seen ? TRUST_CERTAIN : TRUST_NONE;
 }
 
-static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                 const struct thread_call *call) {
+/* The visit of a blocked thread, whose stack is read from outside. */
+static struct visit visit_from_outside(struct ptrace_sampler *sampler, struct polled_thread *thread,
+                                       const struct thread_call *call) {
     struct visit visit = {{.view = &sampler->live.view,
                            .wants_code_addresses = true,
                            .is_still = true,
@@ -346,6 +347,12 @@ static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
                           thread};
     live_stack_begin(&sampler->live, thread->tid);
     blocked_call_registers(thread->tid, call, &visit.stack);
+    return visit;
+}
+
+static bool look(struct ptrace_sampler *sampler, struct polled_thread *thread,
+                 const struct thread_call *call) {
+    struct visit visit = visit_from_outside(sampler, thread, call);
     struct event event = polled_event(thread, EVENT_LOOK, sampler->now_ns);
     event.look.reason = thread->last_reason = blocked_call_reason(
         thread->process->pid, thread->tid, visit.stack.cpu, call, thread->last_reason);
@@ -401,15 +408,31 @@ void ptrace_visit(struct ptrace_sampler *sampler, struct polled_thread *thread) 
                       sampler->threads.count, sampler->sink);
 }
 
-/* Such as for a disk, or after vfork. Its stop then counts as asked for at the last sight of that.
- */
+/* A thread with a stop pending cannot have left the kernel, so what it ran was in this call. */
+static void tick_in_call(struct ptrace_sampler *sampler, struct polled_thread *thread,
+                         const struct thread_call *call, uint64_t ran_ns) {
+    struct visit visit = visit_from_outside(sampler, thread, call);
+    visit.stack.registers.known &= ~CPU_BIT(0); /* In a tick, that would be the call's result. */
+    struct event event = polled_event(thread, EVENT_TICK, sampler->now_ns);
+    event.tick.kind = TICK_SYSTEM;
+    event.tick.stack = &visit.stack;
+    event.tick.late_ns = MIN(ran_ns, excess_ns(sampler->now_ns, thread->requested_ns));
+    event_send(sampler->sink, event);
+    if (visit.maps_changed) ptrace_maps_send(sampler, thread);
+}
+
+/* In a wait such as for a disk, or after vfork. Its stop then counts as asked for at the last sight
+ * of that wait. */
 static void follow_stuck(struct ptrace_sampler *sampler, struct polled_thread *thread,
                          const struct schedstat *totals, const struct thread_call *call) {
-    bool is_new = has_run_since(totals, &thread->schedstat) || !thread->wait_is_seen;
+    bool has_run = has_run_since(totals, &thread->schedstat);
+    uint64_t ran_ns = totals->run_ns - thread->schedstat.run_ns;
     thread->schedstat = *totals;
-    thread->is_stuck = true;
-    if (is_new) {
+    thread->is_stuck = !call->running;
+    if (call->running) account(sampler, thread, ACTIVITY_RUNNING, sampler->now_ns, 0);
+    else if (has_run || !thread->wait_is_seen) {
         account(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns, 0);
+        if (has_run) tick_in_call(sampler, thread, call, ran_ns);
         look(sampler, thread, call);
     }
     thread->visited_ns = thread->requested_ns = thread->woke_ns =
@@ -420,14 +443,15 @@ void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *
     struct schedstat totals;
     struct thread_call call;
     /* A stop looks like a wait too, so this counts only if it has not stopped afterwards. */
-    bool is_blocked = !sampler->paused &&
-                      (thread->is_stuck || sampler->now_ns > thread->requested_ns + SLOW_STOP_NS) &&
-                      !thread_files_read_schedstat(&thread->files, &totals) &&
-                      (thread->is_stuck || has_run_since(&totals, &thread->schedstat)) &&
-                      !thread_files_read_call(&thread->files, &call) && !call.running;
+    bool has_news = !sampler->paused &&
+                    (thread->is_stuck || sampler->now_ns > thread->requested_ns + SLOW_STOP_NS) &&
+                    !thread_files_read_schedstat(&thread->files, &totals) &&
+                    (thread->is_stuck || has_run_since(&totals, &thread->schedstat)) &&
+                    !thread_files_read_call(&thread->files, &call) &&
+                    (thread->is_stuck || !call.running);
     enum stop_state state = stop_check(&thread->stop, 0);
     if (state == STOP_PENDING) {
-        if (is_blocked) follow_stuck(sampler, thread, &totals, &call);
+        if (has_news) follow_stuck(sampler, thread, &totals, &call);
         return;
     }
     thread->pending = thread->is_stuck = false;
@@ -449,6 +473,7 @@ void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_th
 
 void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_thread *thread) {
     thread->visited_ns = thread->requested_ns = sampler->now_ns;
+    thread->wait_is_seen = false;
     if (thread->pending) return;
     /* A thread that has not run can neither have ended nor have forked, which are slow to ask. */
     struct schedstat before = thread->schedstat;
