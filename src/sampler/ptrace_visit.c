@@ -1,21 +1,13 @@
-/* A blocked thread is read from outside. Only a running one is stopped.
- *
- * How the time between two visits divides into running and blocked comes from the scheduler's
- * totals, not from what the visits happen to find: on a busy machine the recorder tends to get a
- * CPU just when the program blocks. The totals are up to date only while a thread is off the CPU,
- * so they are read while it is blocked or held. */
+/* One visit to a thread. A blocked one is read from outside. Only a running one is stopped. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "sampler/blocked_call.h"
 #include "sampler/io_watch.h"
-#include "sampler/own_tracer.h"
-#include "sampler/ptrace_state.h"
+#include "sampler/ptrace_time.h"
 #include "sampler/queued_stop.h"
 #include "sampler/short_call.h"
 #include "sampler/system_calls.h"
 #include "sampler/wait_target.h"
-
-#include <errno.h>
 
 #define PATIENCE_NS (100 * MICROSECOND_NS)
 /* sched_yield need not give way, and on Linux 6.1 seldom does. A thread on the recorder's CPU then
@@ -24,9 +16,6 @@
 #define SLOW_STOP_NS (2 * MILLISECOND_NS)
 #define LONGEST_EXEC_NS SECOND_NS
 #define SHARED_INTERRUPT_NS (10 * MICROSECOND_NS)
-/* Time that the totals do not explain counts as blocked only in a thread that was seen to block
- * this recently. In others it is the cost of stopping them. */
-#define RECENTLY_BLOCKED_NS (200 * MILLISECOND_NS)
 
 struct visit {
     struct event_stack stack;
@@ -35,121 +24,6 @@ struct visit {
     uint64_t held_ns;
     bool maps_changed;
 };
-
-static void set_activity(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                         enum activity activity, uint64_t time_ns) {
-    struct event event = polled_event(thread, EVENT_ACTIVITY, time_ns);
-    event.activity = thread->activity = activity;
-    thread->wait_is_seen = false;
-    event_send(sampler->sink, event);
-}
-
-static uint64_t halfway_ns(const struct ptrace_sampler *sampler,
-                           const struct polled_thread *thread) {
-    return (thread->visited_ns + MAX(sampler->now_ns, thread->visited_ns)) / 2;
-}
-
-static uint64_t busy_total_ns(const struct polled_thread *thread) {
-    return thread->schedstat.run_ns + thread->schedstat.delay_ns;
-}
-
-static void count_totals(struct polled_thread *thread) {
-    thread->counted_busy_ns = busy_total_ns(thread);
-    thread->counted_run_ns = thread->schedstat.run_ns;
-}
-
-static uint64_t excess_ns(uint64_t total_ns, uint64_t part_ns) {
-    return total_ns - MIN(part_ns, total_ns);
-}
-
-/* A blocked thread among many waits long for its turn, and may have run a little meanwhile. If it
- * ran at all during a stall, whole waits may have come and gone. */
-static bool stayed_blocked(const struct ptrace_sampler *sampler, const struct polled_thread *thread,
-                           uint64_t until_ns) {
-    /* One that was asked to stop had woken, and its totals stood still only because it was held. */
-    bool was_held =
-        thread->requested_ns > thread->visited_ns && until_ns > thread->requested_ns + STALL_NS;
-    if (thread->activity != ACTIVITY_BLOCKED || was_held) return false;
-    if (ptrace_is_overdue(sampler, thread) || until_ns > sampler->now_ns + STALL_NS)
-        return thread->schedstat.run_ns <= thread->counted_run_ns;
-    return busy_total_ns(thread) < thread->counted_busy_ns + STALL_NS;
-}
-
-/* If the recorder was stopped or starved, it cannot say what the thread did until `until_ns`. */
-static void lose_if_stalled(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                            uint64_t until_ns) {
-    if (until_ns <= thread->visited_ns + STALL_NS || stayed_blocked(sampler, thread, until_ns))
-        return;
-    sampler->lost_samples += (until_ns - thread->visited_ns) / sampler->period_ns;
-    set_activity(sampler, thread, ACTIVITY_LOST, thread->visited_ns);
-    thread->visited_ns = until_ns;
-    thread->lost_delay_ns +=
-        excess_ns(thread->schedstat.delay_ns, thread->counted_busy_ns - thread->counted_run_ns);
-    count_totals(thread);
-}
-
-/* Lays out the time up to `until_ns`, when the thread was found in `activity`. The totals hold
- * `later_ns` from after that. */
-static void account(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                    enum activity activity, uint64_t until_ns, uint64_t later_ns) {
-    lose_if_stalled(sampler, thread, until_ns);
-    uint64_t from_ns = thread->visited_ns, gap_ns = MAX(until_ns, from_ns) - from_ns;
-    uint64_t counted_ns = MIN(thread->counted_busy_ns + later_ns, busy_total_ns(thread));
-    uint64_t busy_ns = MIN(busy_total_ns(thread) - counted_ns, gap_ns),
-             blocked_ns = gap_ns - busy_ns;
-    bool was_blocked = thread->activity == ACTIVITY_BLOCKED,
-         is_blocked = activity == ACTIVITY_BLOCKED;
-    /* One run is the one that follows its last stop. */
-    bool was_switched = thread->schedstat.run_count > thread->counted_runs + 1;
-    thread->counted_runs = thread->schedstat.run_count;
-    if (was_blocked) {
-        from_ns += is_blocked ? blocked_ns / 2 : blocked_ns;
-        set_activity(sampler, thread, ACTIVITY_RUNNING, from_ns);
-    } else if (thread->activity != ACTIVITY_RUNNING)
-        set_activity(sampler, thread, ACTIVITY_RUNNING, from_ns);
-    if (is_blocked) set_activity(sampler, thread, ACTIVITY_BLOCKED, from_ns + busy_ns);
-    else if (!was_blocked && blocked_ns && was_switched &&
-             until_ns < thread->blocked_ns + RECENTLY_BLOCKED_NS) {
-        set_activity(sampler, thread, ACTIVITY_BLOCKED, from_ns + busy_ns / 2);
-        set_activity(sampler, thread, ACTIVITY_RUNNING, from_ns + busy_ns / 2 + blocked_ns);
-    }
-    if (is_blocked || was_blocked) thread->blocked_ns = until_ns;
-    count_totals(thread);
-    thread->visited_ns += gap_ns;
-}
-
-/* When it ended is not known. If it was busy, a late visit is no sign that it stayed so. */
-static uint64_t guess_end_ns(struct ptrace_sampler *sampler, struct polled_thread *thread) {
-    uint64_t end_ns = halfway_ns(sampler, thread);
-    lose_if_stalled(sampler, thread, end_ns);
-    if (thread->activity != ACTIVITY_RUNNING) return end_ns;
-    return MIN(end_ns, thread->visited_ns + sampler->period_ns);
-}
-
-static void end(struct ptrace_sampler *sampler, struct polled_thread *thread) {
-    uint64_t end_ns = guess_end_ns(sampler, thread);
-    thread->gone = true;
-    io_watch_read(&thread->files, polled_event(thread, EVENT_IO, sampler->now_ns), sampler->sink);
-    event_send(sampler->sink, polled_run_delay(thread, sampler->now_ns));
-    event_send(sampler->sink, polled_event(thread, EVENT_END, end_ns));
-}
-
-static void handle_refusal(struct ptrace_sampler *sampler, struct polled_thread *thread, int code) {
-    struct proc_stat stat;
-    if (code == EINTR || code == EMFILE || code == ENFILE || code == ENOMEM) return;
-    if (code == EPERM && own_tracer_holds(thread->tid)) return;
-    /* The files of a thread that is exiting are closed to its owner too. */
-    if ((code != EACCES && code != EPERM) ||
-        !proc_read_live_stat(thread->process->pid, thread->tid, &stat))
-        return end(sampler, thread);
-    if (thread->activity != ACTIVITY_HIDDEN)
-        set_activity(sampler, thread, ACTIVITY_HIDDEN, halfway_ns(sampler, thread));
-    thread->visited_ns = MAX(sampler->now_ns, thread->visited_ns);
-    count_totals(thread);
-    struct event event = polled_event(thread, EVENT_NAME, sampler->now_ns);
-    event.name = stat.name;
-    event_send(sampler->sink, event);
-}
 
 /* This runs inside the sink, which is told of new mappings only once it has returned. */
 static enum trust check_maps(struct visit *visit, const struct stack_walk *walk) {
@@ -209,7 +83,7 @@ static uint64_t queued_before_ns(const struct polled_thread *thread, const struc
 static uint64_t waited_here_ns(const struct polled_thread *thread, const struct schedstat *before,
                                uint64_t held_ns, bool was_pending) {
     uint64_t pending_ns = held_ns - thread->requested_ns;
-    if (pending_ns >= busy_total_ns(thread) - before->run_ns - before->delay_ns + STALL_NS)
+    if (pending_ns >= polled_busy_ns(thread) - before->run_ns - before->delay_ns + STALL_NS)
         return 0;
     uint64_t ran_ns = excess_ns(thread->schedstat.run_ns, thread->counted_run_ns);
     uint64_t off_cpu_ns = excess_ns(held_ns, thread->visited_ns + ran_ns);
@@ -235,9 +109,9 @@ static void account_stop(struct ptrace_sampler *sampler, struct polled_thread *t
     uint64_t ran_ns = thread->schedstat.run_ns - before->run_ns;
     event->tick.late_ns =
         in_call && was_pending ? MIN(excess_ns(pending_ns, waited_ns), ran_ns) : 0;
-    account(sampler, thread, ACTIVITY_RUNNING, held_ns - waited_ns, waited_ns);
-    if (waited_ns) set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->visited_ns);
-    if (waited_ns) set_activity(sampler, thread, ACTIVITY_RUNNING, held_ns);
+    polled_account(sampler, thread, ACTIVITY_RUNNING, held_ns - waited_ns, waited_ns);
+    if (waited_ns) polled_set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->visited_ns);
+    if (waited_ns) polled_set_activity(sampler, thread, ACTIVITY_RUNNING, held_ns);
 }
 
 /* False if the sample has to be taken again. */
@@ -249,7 +123,7 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
                            .confirm = release},
                           sampler,
                           thread};
-    uint64_t held_ns = visit.held_ns = clock_now_ns(), busy_ns = busy_total_ns(thread);
+    uint64_t held_ns = visit.held_ns = clock_now_ns(), busy_ns = polled_busy_ns(thread);
     struct schedstat before = thread->schedstat;
     thread_files_read_schedstat(&thread->files, &thread->schedstat);
     thread->run_count_at_stop = thread->schedstat.run_count;
@@ -262,7 +136,7 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
     struct event event = polled_event(thread, EVENT_LOOK, held_ns);
     event.look.stack = &visit.stack;
     struct wait_target target;
-    uint64_t queued_ns = MIN(busy_total_ns(thread) - busy_ns, held_ns);
+    uint64_t queued_ns = MIN(polled_busy_ns(thread) - busy_ns, held_ns);
     if (thread->schedstat.run_count != before.run_count &&
         woke_with_recorder(thread, held_ns - queued_ns, &event)) {
         struct thread_call call;
@@ -270,7 +144,7 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
         wait_target_read(thread->tid, visit.stack.cpu, &call, &target);
         visit.stack.target = &target;
         /* Its wait for the CPU is the recorder's doing, and stays with the call. */
-        account(sampler, thread, ACTIVITY_BLOCKED, held_ns, queued_ns);
+        polled_account(sampler, thread, ACTIVITY_BLOCKED, held_ns, queued_ns);
     } else {
         account_stop(sampler, thread, &before, was_pending, &event);
         event.tick.stack = &visit.stack;
@@ -279,30 +153,20 @@ static bool sample_held(struct ptrace_sampler *sampler, struct polled_thread *th
     if (thread->stop.cut_a_call)
         event_send(sampler->sink, (struct event){EVENT_NOTE, held_ns, .note = SHORT_CALL_NOTE});
     if (event.kind == EVENT_LOOK)
-        set_activity(sampler, thread, ACTIVITY_RUNNING, thread->visited_ns);
+        polled_set_activity(sampler, thread, ACTIVITY_RUNNING, thread->visited_ns);
     if (visit.maps_changed) ptrace_maps_send(sampler, thread);
     return !visit.maps_changed;
 }
 
-/* The time up to the present, for a thread that is not stopped. */
-static void pass_time(struct ptrace_sampler *sampler, struct polled_thread *thread,
-                      enum activity activity) {
-    uint64_t passed_ns = excess_ns(sampler->now_ns, thread->visited_ns);
-    if (thread->activity != activity) set_activity(sampler, thread, activity, thread->visited_ns);
-    thread->counted_busy_ns += passed_ns;
-    if (activity == ACTIVITY_RUNNING) thread->counted_run_ns += passed_ns;
-    thread->visited_ns += passed_ns;
-}
-
 static bool sample_running(struct ptrace_sampler *sampler, struct polled_thread *thread, bool again,
                            bool may_stop) {
-    lose_if_stalled(sampler, thread, sampler->now_ns);
+    polled_lose_if_stalled(sampler, thread, sampler->now_ns);
     /* One that has had no CPU since its last stop is where it was, and another would starve it. */
     bool has_run = again || thread->schedstat.run_count != thread->run_count_at_stop;
     bool is_in_exec =
         thread->stop.repeats_exec && sampler->now_ns < thread->released_ns + LONGEST_EXEC_NS;
     if (!has_run || is_in_exec || !may_stop) {
-        pass_time(sampler, thread, has_run ? ACTIVITY_RUNNING : ACTIVITY_RUNNABLE);
+        polled_pass_time(sampler, thread, has_run ? ACTIVITY_RUNNING : ACTIVITY_RUNNABLE);
         return true;
     }
     thread->requested_ns = clock_now_ns();
@@ -311,7 +175,7 @@ static bool sample_running(struct ptrace_sampler *sampler, struct polled_thread 
     int code =
         stop_request(&thread->stop, thread->process->pid, thread->tid, sampler->pending_count);
     if (code) {
-        handle_refusal(sampler, thread, code);
+        polled_handle_refusal(sampler, thread, code);
         return true;
     }
     enum stop_state state = stop_check(&thread->stop, sampler->pending_count ? 0 : PATIENCE_NS);
@@ -382,7 +246,7 @@ static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thr
     }
     if (!code) code = thread_files_read_call(&thread->files, &call);
     if (code) {
-        handle_refusal(sampler, thread, code);
+        polled_handle_refusal(sampler, thread, code);
         return true;
     }
     uint64_t found_ns = clock_now_ns();
@@ -397,7 +261,7 @@ static bool visit_once(struct ptrace_sampler *sampler, struct polled_thread *thr
     }
     if (call.running) return sample_running(sampler, thread, again, may_stop);
     if (has_run || thread->activity != ACTIVITY_BLOCKED)
-        account(sampler, thread, ACTIVITY_BLOCKED, found_ns, 0);
+        polled_account(sampler, thread, ACTIVITY_BLOCKED, found_ns, 0);
     return look(sampler, thread, &call);
 }
 
@@ -429,9 +293,9 @@ static void follow_stuck(struct ptrace_sampler *sampler, struct polled_thread *t
     uint64_t ran_ns = totals->run_ns - thread->schedstat.run_ns;
     thread->schedstat = *totals;
     thread->is_stuck = !call->running;
-    if (call->running) account(sampler, thread, ACTIVITY_RUNNING, sampler->now_ns, 0);
+    if (call->running) polled_account(sampler, thread, ACTIVITY_RUNNING, sampler->now_ns, 0);
     else if (has_run || !thread->wait_is_seen) {
-        account(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns, 0);
+        polled_account(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns, 0);
         if (has_run) tick_in_call(sampler, thread, call, ran_ns);
         look(sampler, thread, call);
     }
@@ -462,13 +326,14 @@ void ptrace_visit_pending(struct ptrace_sampler *sampler, struct polled_thread *
 
 void ptrace_visit_still_pending(struct ptrace_sampler *sampler, struct polled_thread *thread) {
     struct schedstat now;
-    if (ptrace_is_overdue(sampler, thread)) lose_if_stalled(sampler, thread, sampler->back_ns);
+    if (ptrace_is_overdue(sampler, thread))
+        polled_lose_if_stalled(sampler, thread, sampler->back_ns);
     if (thread->activity == ACTIVITY_LOST)
-        set_activity(sampler, thread, ACTIVITY_RUNNING, thread->visited_ns);
+        polled_set_activity(sampler, thread, ACTIVITY_RUNNING, thread->visited_ns);
     if (thread->activity == ACTIVITY_RUNNING && sampler->now_ns > thread->requested_ns &&
         !thread_files_read_schedstat(&thread->files, &now) &&
         !has_run_since(&now, &thread->schedstat))
-        set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->requested_ns);
+        polled_set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->requested_ns);
 }
 
 void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_thread *thread) {
@@ -480,8 +345,8 @@ void ptrace_visit_in_passing(struct ptrace_sampler *sampler, struct polled_threa
     if (thread_files_read_schedstat(&thread->files, &thread->schedstat) ||
         has_run_since(&thread->schedstat, &before) || thread->activity != ACTIVITY_BLOCKED) {
         thread->active_ns = sampler->now_ns;
-        if (!proc_is_alive(thread->process->pid, thread->tid)) return end(sampler, thread);
+        if (!proc_is_alive(thread->process->pid, thread->tid)) return polled_end(sampler, thread);
     }
-    count_totals(thread);
-    set_activity(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns);
+    polled_count_totals(thread);
+    polled_set_activity(sampler, thread, ACTIVITY_BLOCKED, sampler->now_ns);
 }
