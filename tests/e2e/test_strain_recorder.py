@@ -193,12 +193,12 @@ def test_every_short_stop_under_ptrace_is_shown_as_lost(dwell, folder):
     with started(command, cwd=folder) as recorder:
         recorder.stdout.readline()
         for number in range(150):
-            dwell.run("ctl", "mark", f"stop {number}.", user=True)
+            dwell.run("ctl", "-p", recorder.pid, "mark", f"stop {number}.", user=True)
             time.sleep(random.uniform(0.01, 0.05))
             stop(recorder, signal.SIGSTOP)
             time.sleep(0.4)
             recorder.send_signal(signal.SIGCONT)
-        dwell.run("ctl", "mark", "stop 150.", user=True)
+        dwell.run("ctl", "-p", recorder.pid, "mark", "stop 150.", user=True)
         recorder.communicate("")
     for number in range(150):
         span = ["--from", f"stop {number}.", "--to", f"stop {number + 1}."]
