@@ -36,7 +36,7 @@ static bool stayed_blocked(const struct ptrace_sampler *sampler, const struct po
     bool was_held =
         thread->requested_ns > thread->visited_ns && until_ns > thread->requested_ns + STALL_NS;
     if (thread->activity != ACTIVITY_BLOCKED || was_held) return false;
-    if (ptrace_is_overdue(sampler, thread) || until_ns > sampler->now_ns + STALL_NS)
+    if (polled_has_stall(sampler, thread, until_ns))
         return thread->schedstat.run_ns <= thread->counted_run_ns;
     return polled_busy_ns(thread) < thread->counted_busy_ns + STALL_NS;
 }

@@ -16,6 +16,13 @@ static inline uint64_t polled_busy_ns(const struct polled_thread *thread) {
     return thread->schedstat.run_ns + thread->schedstat.delay_ns;
 }
 
+/* Whether the recorder stalled between the thread's last visit and `until_ns`, in this round too.
+ */
+static inline bool polled_has_stall(const struct ptrace_sampler *sampler,
+                                    const struct polled_thread *thread, uint64_t until_ns) {
+    return ptrace_is_overdue(sampler, thread) || until_ns > sampler->now_ns + STALL_NS;
+}
+
 void polled_set_activity(struct ptrace_sampler *sampler, struct polled_thread *thread,
                          enum activity activity, uint64_t time_ns);
 /* Takes the totals that were last read as accounted for. */

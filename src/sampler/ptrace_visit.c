@@ -97,7 +97,9 @@ static uint64_t waited_here_ns(const struct polled_thread *thread, const struct 
 static void account_stop(struct ptrace_sampler *sampler, struct polled_thread *thread,
                          const struct schedstat *before, bool was_pending, struct event *event) {
     uint64_t held_ns = event->time_ns, pending_ns = held_ns - thread->requested_ns;
-    uint64_t waited_ns = waited_here_ns(thread, before, held_ns, was_pending);
+    /* A stall may have come before the request took hold, and then the thread went on meanwhile. */
+    bool has_stall = polled_has_stall(sampler, thread, held_ns);
+    uint64_t waited_ns = has_stall ? 0 : waited_here_ns(thread, before, held_ns, was_pending);
     bool in_call = stop_in_system_call(&thread->stop);
     event->kind = EVENT_TICK;
     event->tick.kind = in_call ? TICK_SYSTEM : TICK_USER;
@@ -108,7 +110,7 @@ static void account_stop(struct ptrace_sampler *sampler, struct polled_thread *t
     /* A stop takes effect only when the call is over. */
     uint64_t ran_ns = thread->schedstat.run_ns - before->run_ns;
     event->tick.late_ns =
-        in_call && was_pending ? MIN(excess_ns(pending_ns, waited_ns), ran_ns) : 0;
+        in_call && was_pending && !has_stall ? MIN(excess_ns(pending_ns, waited_ns), ran_ns) : 0;
     polled_account(sampler, thread, ACTIVITY_RUNNING, held_ns - waited_ns, waited_ns);
     if (waited_ns) polled_set_activity(sampler, thread, ACTIVITY_RUNNABLE, thread->visited_ns);
     if (waited_ns) polled_set_activity(sampler, thread, ACTIVITY_RUNNING, held_ns);
