@@ -40,7 +40,7 @@ int main(int count, char **words) {
     sigprocmask(SIG_BLOCK, &first, NULL);
     is_merged = count > 1 && !strcmp(words[1], "merged");
     if (count > 1 && !strcmp(words[1], "threaded")) pthread_create(&thread, NULL, do_nothing, NULL);
-    /* Only about one stop in a thousand falls in a wait. */
+    /* Few stops fall in a wait. */
     for (long long end = now_ns() + 30000000000; now_ns() < end && interrupted < 3;) {
         expect_timeout(wait_for(&first));
         raise(SIGUSR1);
