@@ -12,10 +12,14 @@
 
 enum { MAX_FILE_BYTES = 256 << 20, PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
 
-static int read_thread_file(pid_t pid, pid_t tid, const char *name, struct buffer *text) {
+static int open_thread_file(pid_t pid, pid_t tid, const char *name) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static int read_thread_file(pid_t pid, pid_t tid, const char *name, struct buffer *text) {
+    AUTO_CLOSE int descriptor = open_thread_file(pid, tid, name);
     int code = descriptor < 0 ? errno : file_read_descriptor(descriptor, MAX_FILE_BYTES, text);
     buffer_string(text);
     return code;
@@ -117,8 +121,13 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping) {
 
 int proc_read_maps(pid_t pid, pid_t tid, struct proc_maps *maps) {
     maps->mappings.count = maps->text.size = 0;
-    int code = read_thread_file(pid, tid, "maps", &maps->text);
-    if (code || !maps->text.size) return code ? code : ESRCH;
+    AUTO_CLOSE int descriptor = open_thread_file(pid, tid, "maps");
+    int code =
+        descriptor < 0 ? errno : file_read_descriptor(descriptor, MAX_FILE_BYTES, &maps->text);
+    if (code) return code;
+    /* The text comes a page at a time, and ends with no error if the program goes meanwhile. */
+    char byte;
+    if (pread(descriptor, &byte, 1, 0) != 1) return ESRCH;
     proc_maps_parse(maps);
     return 0;
 }

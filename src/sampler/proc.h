@@ -58,7 +58,7 @@ struct proc_maps {
     struct buffer text;                   /* Holds their paths. */
 };
 
-/* Replaces the contents of `maps`. Returns 0 or an errno. */
+/* Replaces the contents of `maps`, with all of the mappings or none. Returns 0 or an errno. */
 int proc_read_maps(pid_t pid, pid_t tid, struct proc_maps *maps);
 /* Fills in the mappings from `text`. */
 void proc_maps_parse(struct proc_maps *maps);

@@ -1,10 +1,12 @@
 /* What /proc says of a thread, on a child of the test's own. */
 #include "base/clock.h"
+#include "sampler/proc.h"
 #include "sampler/stop.h"
 #include "sampler/thread_files.h"
 #include "support/unit.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,9 +54,32 @@ TEST(a_thread_that_was_just_let_go_is_not_blocked) {
     assert_int_equal(blocked, 0);
 }
 
+TEST(the_mappings_of_a_process_that_ends_are_read_whole_or_not_at_all) {
+    enum { PAGES = 2000, CHILDREN = 20 };
+    size_t page_size = (size_t)getpagesize();
+    char *pages = mmap(NULL, PAGES * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(pages != MAP_FAILED);
+    for (size_t i = 0; i < PAGES; i += 2) mprotect(pages + i * page_size, page_size, PROT_READ);
+    struct proc_maps maps = {0};
+    for (int i = 0; i < CHILDREN; i++) {
+        pid_t pid = fork();
+        if (!pid) _exit(usleep(IDLING_MICROSECONDS));
+        while (!proc_read_maps(pid, pid, &maps)) {
+            assert_true(maps.mappings.count > PAGES - 2);
+            assert_true(VECTOR_LAST(&maps.mappings).map.end >
+                        (uintptr_t)__builtin_frame_address(0));
+        }
+        assert_int_equal(maps.mappings.count, 0);
+        waitpid(pid, NULL, 0);
+    }
+    proc_maps_free(&maps);
+    munmap(pages, PAGES * page_size);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_that_was_just_let_go_is_not_blocked),
+        cmocka_unit_test(the_mappings_of_a_process_that_ends_are_read_whole_or_not_at_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
