@@ -21,6 +21,7 @@ struct process {
     size_t thread_count;
     const struct cpu *cpu;
     struct address_space space;
+    pid_t space_pid;            /* Whose mappings they are: a parent's, until its own are known. */
     struct recorded_image *jit; /* NULL until it has anonymous code. */
     bool has_name, has_jitdump;
     bool between_programs; /* From exec until it is seen in the new program. */
@@ -110,6 +111,7 @@ static struct process *process_for(struct recorder *recorder, const struct event
         usage_add_process(recorder->usage, process->id, process->pid,
                           run_time_ns(recorder, event->time_ns));
     process->cpu = parent ? parent->process->cpu : cpu_get(CPU_NATIVE);
+    process->space_pid = parent ? parent->process->space_pid : process->pid;
     if (parent) address_space_copy(&process->space, &parent->process->space);
     return process;
 }
@@ -127,7 +129,7 @@ static void end_thread(struct recorder *recorder, struct thread *thread, uint64_
     id_map_put(&recorder->thread_by_tid, (uint64_t)last->tid, index);
     id_map_remove(&recorder->thread_by_tid, (uint64_t)thread->tid);
     if (!--thread->process->thread_count) {
-        call_reader_end_process(recorder->calls, thread->process->pid, thread->name,
+        call_reader_end_process(recorder->calls, thread->process->space_pid, thread->name,
                                 &thread->process->space);
         heap_recorder_end_process(recorder->heap, thread->process->pid, thread->name,
                                   &thread->process->space, time_ns);
@@ -306,6 +308,7 @@ static void handle_for_thread(struct recorder *recorder, struct thread *thread,
     case EVENT_UNMAP_ALL:
         regions_unmap_all(recorder->regions, event->pid, event->time_ns);
         address_space_clear(&thread->process->space);
+        thread->process->space_pid = event->pid;
         thread->process->between_programs = true;
         break;
     case EVENT_MAP: map(recorder, thread->process, event); break;

@@ -28,7 +28,8 @@ struct call_thread {
 
 void call_reader_add_thread(struct call_reader *reader, struct call_thread thread);
 void call_reader_end_thread(struct call_reader *reader, pid_t tid, uint64_t time_ns);
-/* Remarks on a process that ran a program which was never patched. */
+/* Remarks on a process that ran a program which was never patched. `pid` is the process that
+ * `space` was read from, which may be an ancestor that was about to be patched. */
 void call_reader_end_process(struct call_reader *reader, pid_t pid, const char *name,
                              const struct address_space *space);
 
