@@ -33,9 +33,10 @@ def shapes(folder, cc="gcc -O2 -g", *more):
 
 @pytest.mark.parametrize("shape, callers", [
     ("signal", ["main", "signalled", "on_signal"]),
-    ("altstack", ["main", "signalled", "on_signal"]),
+    # With perf, these two are whole only if the recorder gets a CPU soon after the sample.
+    pytest.param("altstack", ["main", "signalled", "on_signal"], marks=pytest.mark.alone),
+    pytest.param("untouched", ["main", "untouched"], marks=pytest.mark.alone),
     ("realigned", ["main", "realigned"]),
-    ("untouched", ["main", "untouched"]),
     ("sized", ["main", "sized"]),
     ("bare", ["main", "bare_outer", "bare_inner"]),
 ])
