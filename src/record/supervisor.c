@@ -75,6 +75,9 @@ static void follow_stop(struct supervisor *supervisor, int number) {
     if (!supervisor->suspending && !is_job) return;
     suspend(supervisor, number);
     kill(supervisor->command, SIGCONT);
+    /* That undoes a Ctrl-Z that came since the shell continued the job. */
+    sigset_t pending;
+    if (!sigpending(&pending) && sigismember(&pending, SIGTSTP)) kill(supervisor->command, SIGTSTP);
 }
 
 static void handle_signal(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
