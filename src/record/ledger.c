@@ -39,9 +39,9 @@ static struct ledger_pool *pool_for(struct ledger *ledger, uint64_t length_ns) {
 /* Switch records go on while the recorder is away, but looks do not. The looks before and after
  * say nothing of what the thread waited for in between. */
 static bool account_if_lost(struct ledger *ledger, uint64_t length_ns) {
-    if (!ledger->book->exact_activity || ledger->look.stack != ID_NONE ||
-        ledger->began_ns + length_ns <= ledger->settled_ns + OVERDUE_NS)
-        return false;
+    bool was_away =
+        ledger->look_was_missed || ledger->began_ns + length_ns > ledger->settled_ns + OVERDUE_NS;
+    if (!ledger->book->exact_activity || ledger->look.stack != ID_NONE || !was_away) return false;
     struct ledger_entry entry = ledger_marked_entry(ledger, STORE_STATE_BLOCKED, STORE_MARKER_LOST);
     entry.time_ns = ledger->began_ns;
     entry.weight_ns = length_ns;
@@ -139,6 +139,7 @@ void ledger_switch(struct ledger *ledger, uint64_t time_ns, enum activity activi
     ledger->activity = activity;
     ledger->began_ns = ledger->accounted_ns;
     ledger->look.stack = ID_NONE;
+    ledger->look_was_missed = false;
 }
 
 void ledger_tick(struct ledger *ledger, uint64_t time_ns, uint64_t late_ns, enum store_state state,
@@ -195,6 +196,10 @@ void ledger_look(struct ledger *ledger, enum store_wait wait, uint32_t stack) {
                                          .state = STORE_STATE_BLOCKED,
                                          .wait = (uint8_t)wait,
                                          .flags = STORE_SAMPLE_EXACT};
+}
+
+void ledger_miss(struct ledger *ledger) {
+    ledger->look_was_missed = true;
 }
 
 void ledger_run_delay(struct ledger *ledger, uint64_t total_ns) {

@@ -78,6 +78,7 @@ struct ledger {
     struct ledger_entry last_tick; /* Of earlier settlements. Its stack is ID_NONE at first. */
 
     struct ledger_entry look; /* At the present wait. Its stack is ID_NONE if there is none. */
+    bool look_was_missed;
     struct ledger_entries waits;
     bool pools_are_used; /* Since the last settlement. A parked thread need not touch them. */
     struct ledger_pool pools[LEDGER_POOL_COUNT];
@@ -104,6 +105,8 @@ void ledger_leave(struct ledger *ledger, uint64_t time_ns, enum store_state stat
 /* `stack` accounts for about `claim_ns` of the nearby ticks in the kernel. */
 void ledger_cause(struct ledger *ledger, uint64_t time_ns, uint32_t stack, uint64_t claim_ns);
 void ledger_look(struct ledger *ledger, enum store_wait wait, uint32_t stack);
+/* The present wait is no fair draw from its like, so no other look is to stand for it. */
+void ledger_miss(struct ledger *ledger);
 void ledger_run_delay(struct ledger *ledger, uint64_t total_ns);
 
 /* Writes samples up to `time_ns`. Unless `wholly`, a wait that has only just begun is kept for next

@@ -318,6 +318,7 @@ static void handle_for_thread(struct recorder *recorder, struct thread *thread,
         break;
     case EVENT_TICK: tick(recorder, thread, event, time_ns); break;
     case EVENT_LOOK: look(recorder, thread, event); break;
+    case EVENT_MISS: ledger_miss(&thread->ledger); break;
     case EVENT_CAUSE: cause(recorder, thread, event); break;
     case EVENT_COUNT: count(recorder, thread, event); break;
     case EVENT_IO:

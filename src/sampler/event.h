@@ -24,6 +24,7 @@ enum event_kind {
     EVENT_ACTIVITY,
     EVENT_TICK,  /* A sample of a running thread. */
     EVENT_LOOK,  /* The stack of a blocked thread, for the wait that it is in. */
+    EVENT_MISS,  /* The wait that it is in would have had a look, had the recorder been on time. */
     EVENT_CAUSE, /* A stack that is known to account for some of the ticks in the kernel that had
                     none. */
     EVENT_COUNT, /* A sample of one of the counters that were asked for. */

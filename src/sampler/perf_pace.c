@@ -9,6 +9,8 @@
 #define CALM_PACE_NS (50 * MILLISECOND_NS)
 /* Waits longer than this are found by the slow pace. */
 #define SHORT_WAIT_NS (3 * SLOW_PACE_NS)
+/* More than the recorder waits for a CPU on a busy machine. */
+#define MISSED_WAIT_NS (50 * MILLISECOND_NS)
 #define SHORT_WAITS_FADE_NS 200e6
 #define SHORT_WAITS_THAT_MATTER_NS 200e3
 /* On a busy machine, preemptions ring the bell more often than looks would wake the recorder. */
@@ -39,6 +41,10 @@ void perf_pace_begin(struct perf_pace *pace, uint64_t now_ns) {
 
 void perf_pace_note_wait(struct perf_pace *pace, uint64_t length_ns) {
     if (length_ns < SHORT_WAIT_NS) pace->short_waits_ns += (double)length_ns;
+}
+
+bool perf_pace_has_missed(const struct perf_pace *pace, uint64_t began_ns, uint64_t ended_ns) {
+    return ended_ns > MAX(began_ns, pace->next_look_ns) + MISSED_WAIT_NS;
 }
 
 static bool is_hurried(const struct perf_pace *pace) {

@@ -36,6 +36,8 @@ void perf_pace_stir(struct perf_pace *pace, uint64_t now_ns, enum perf_stir reas
 /* Looks at once, and hurries for a moment. */
 void perf_pace_begin(struct perf_pace *pace, uint64_t now_ns);
 void perf_pace_note_wait(struct perf_pace *pace, uint64_t length_ns);
+/* Whether a wait went on for long while a look was overdue. */
+bool perf_pace_has_missed(const struct perf_pace *pace, uint64_t began_ns, uint64_t ended_ns);
 
 /* After a look. `needed_ns` is the pace that some thread needs, or UINT64_MAX if none does. */
 void perf_pace_plan(struct perf_pace *pace, uint64_t now_ns, uint64_t needed_ns,

@@ -21,6 +21,9 @@ void perf_thread_mark_seen(struct perf_sampler *perf, struct perf_thread *thread
 
 static void leave_activity(struct perf_sampler *perf, struct perf_thread *thread) {
     perf_timers_advance(perf, thread);
+    if (thread->activity == ACTIVITY_BLOCKED &&
+        perf_pace_has_missed(&perf->pace, thread->since_ns, perf->now_ns))
+        event_send(perf->sink, perf_event_of(perf, thread, EVENT_MISS));
     perf_thread_mark_seen(perf, thread);
     if (thread->cpu != ID_NONE && perf->cpus[thread->cpu].running == thread)
         perf->cpus[thread->cpu].running = NULL;

@@ -70,12 +70,35 @@ def test_waits_that_a_stopped_recorder_missed_are_lost(dwell, folder, then):
     assert dwell.info()["lost_ns"] >= 500e6
 
 
+def test_a_long_wait_in_a_brief_stop_is_not_given_to_its_like(dwell, folder, perf):
+    program = compile_program(folder, "hosts/awkward_waits.c")
+    with started(dwell.command("record", "-q", program, user=True), cwd=folder) as recorder:
+        def go_on():
+            print(file=recorder.stdin, flush=True)
+            recorder.stdout.readline()
+
+        recorder.stdout.readline()
+        wait_for_samples(dwell, 1)
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: thread_statuses(recorder.pid)[0]["State"][0] == "T", "it has stopped")
+        go_on()
+        time.sleep(0.16)
+        began_ns = time.monotonic_ns()
+        go_on()
+        recorder.send_signal(signal.SIGCONT)
+        time.sleep(0.16)
+        recorder.communicate("\n")
+        length_ns = time.monotonic_ns() - began_ns
+    assert total_ns(dwell, "third_wait", "--state", "all") <= length_ns
+    assert dwell.info()["lost_ns"] >= 100e6
+
+
 def test_attach_sees_every_thread_and_leaves_them_as_they_were(dwell, folder, sampler):
     with started([*AS_USER, compile_program(folder, "hosts/server.c")]) as server:
         server.stdout.readline()
         command = dwell.command("record", "-q", *sampler, "-p", server.pid, user=True)
         with started(command, cwd=folder) as recorder:
-            wait_for_samples(dwell, 300)
+            wait_for_samples(dwell, 1500)
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(30) == 0
         assert is_left_alone(server.pid)
