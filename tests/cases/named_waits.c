@@ -1,4 +1,4 @@
-/* Waits for things that have names, about 60 ms each, or reads and writes known amounts. */
+/* Waits for things that have names, about 0.2 s each, or reads and writes known amounts. */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
-enum { WAIT_US = 60000, MB = 1 << 20 };
+enum { WAIT_US = 200000, MB = 1 << 20 };
 
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct { char padding[128]; pthread_mutex_t lock; } table;
@@ -69,7 +69,7 @@ static void wait_for_files(void) {
     }
     if (read(open("fifo", O_RDONLY), buffer, 1)) exit(1);
     flock(open("locked", O_RDONLY), LOCK_EX);
-    FILE *child = popen("exec sleep 0.06", "r");
+    FILE *child = popen("exec sleep 0.2", "r");
     fgetc(child);
     pclose(child);
 }

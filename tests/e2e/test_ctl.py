@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from processes import is_left_alone, started, wait_until
+from processes import is_left_alone, started, wait_for_samples, wait_until
 from support import AS_USER, Dwell, compile_program, require_root, run
 
 PHASES = {"one", "two", "three"}
@@ -268,8 +268,13 @@ def test_under_sudo_the_file_and_the_steering_are_the_users(dwell, steered, fold
 
 
 def test_delay_and_duration_choose_a_window(dwell, steered, sampler):
-    with recording(dwell, *sampler, "--delay", "300ms", "-d", "200ms", steered) as made:
-        wait_until(lambda: made.ctl("status", status=None).returncode, "the recording ends")
+    flags = [*sampler, "--delay", "300ms", "-d", "200ms"]
+    with started(dwell.command("record", "-q", *flags, steered, user=True),
+                 cwd=dwell.folder) as process:
+        made = Recording(dwell, process)
+        wait_for_samples(dwell, 0)
+        wait_until(lambda: dwell.info()["finished"], "the recording ends")
+        wait_until(lambda: made.ctl("status", status=None).returncode, "it answers no more")
         made.order("one")
         made.end()
     info = dwell.info()

@@ -45,6 +45,7 @@ def test_counts_with_losses_are_not_called_exact(dwell, faults):
     assert "may be off by up to" in dwell.run("report", "--metric", "page-faults").stdout
 
 
+@pytest.mark.alone
 def test_each_event_is_a_metric_beside_time(dwell, faults):
     dwell.record(faults, flags=["-e", "minor-faults,cpu-clock", "-e", "major-faults"], user=True)
     assert [(each["name"], each["unit"]) for each in dwell.info()["metrics"]] == [

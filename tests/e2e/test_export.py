@@ -26,7 +26,7 @@ SELECTORS = [
 COUNTED = """#include <unistd.h>
 __attribute__((noipa)) int nap(void) { return usleep(30000) + 1; }
 __attribute__((noipa)) int blink(void) { return 1; }
-__attribute__((noipa)) int doze(void) { return usleep(30000) + 1; }
+__attribute__((noipa)) int doze(void) { return usleep(300000) + 1; }
 __attribute__((noipa)) int tail_call(void) { return doze(); }
 int main(void) {
     int sum = tail_call();

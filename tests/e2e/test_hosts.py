@@ -262,6 +262,7 @@ def test_a_program_that_is_not_dumpable_is_reported(dwell, family, sampler):
     assert "family may not be inspected" in dwell.run("report").stdout
 
 
+@pytest.mark.alone
 def test_leak_sanitizer_still_works(dwell, folder, sampler):
     program = compile_text(folder, "leak.c", '#include "truth.h"\nvoid *volatile kept;\n'
                            "int main(void) { for (int i = 0; i < 3; i++) kept = malloc(77);\n"

@@ -156,7 +156,7 @@ def test_a_static_program_gets_a_message_and_its_time(dwell, folder):
     program = compile_program(folder, "heap.c", flags="-static")
     done = dwell.record(program, "peak", flags=MEMORY)
     assert "heap is statically linked" in done.stderr
-    assert line_of("usleep(100000)") in by_line(dwell, "time")
+    assert line_of("peak();") in by_line(dwell, "time", "--focus", "usleep")
 
 
 def test_an_attached_process_gets_a_message_and_its_time(dwell):
