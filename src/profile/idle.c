@@ -13,6 +13,7 @@ enum {
     BUSY_MINIMUM_MS = 5,  /* and for longer than it takes a process to start and exit. */
     CONTENDING_WAITS = 3, /* So many waits for a mutex are contention, not a way to park. */
     MUTEX_SEARCH_DEPTH = 3,
+    NEARBY_SAMPLES = 3, /* The wake-up's wait for a CPU, a tick, and the tick's. */
 };
 
 enum { LOOK_AHEAD_BYTES = 2048, LEAST_SKIP = 64 };
@@ -172,13 +173,24 @@ static bool is_wait_for_answer(enum store_wait wait) {
            wait == STORE_WAIT_FILE;
 }
 
+/* A wait for a CPU is written beside the nearest tick. If that is just after the present wait, it
+ * may really have come before, and the present wait then ended that much later. */
+static uint64_t queueing_ahead_ns(const struct track *track) {
+    const struct store_sample *samples = track->thread->samples.items;
+    size_t end = MIN(track->next_sample + NEARBY_SAMPLES, track->thread->samples.count);
+    uint64_t sum_ns = 0;
+    for (size_t i = track->next_sample; i < end && samples[i].state != STORE_STATE_BLOCKED; i++)
+        if (samples[i].state == STORE_STATE_RUNNABLE) sum_ns += samples[i].weight_ns;
+    return sum_ns;
+}
+
 /* Threads' samples line up only to a few milliseconds. So of waits that end together, the first is
  * taken to be one that ends by itself, and the last one that only another thread can end. */
 static uint64_t waking_order(const struct track *track) {
-    uint64_t delay_ms = 2;
-    if (track->wait == STORE_WAIT_LOCK || track->wait == STORE_WAIT_CHILD) delay_ms = 5;
-    if (track->wait == STORE_WAIT_SLEEP || track->wait == STORE_WAIT_TERMINAL) delay_ms = 0;
-    return track->end_ns + delay_ms * MILLISECOND_NS;
+    if (track->wait == STORE_WAIT_SLEEP || track->wait == STORE_WAIT_TERMINAL) return track->end_ns;
+    if (track->wait == STORE_WAIT_LOCK || track->wait == STORE_WAIT_CHILD)
+        return track->end_ns + queueing_ahead_ns(track) + 5 * MILLISECOND_NS;
+    return track->end_ns + 2 * MILLISECOND_NS;
 }
 
 /* Of equals, the older thread, so that the heap's shape does not matter. */

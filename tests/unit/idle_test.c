@@ -39,6 +39,9 @@ TEST(a_shell_is_idle_while_its_child_sleeps_even_if_it_seems_to_wake_first) {
     assert_idle("1 user sh\n 998 child wait\n 2 user sh\n"
                 "process 2 sleep\n at 1\n 1000 sleep nap",
                 "1-999 |999-1001 |");
+    assert_idle("980 child wait\n 1 user sh\n 22 runnable sh\n"
+                "process 2 sleep\n at 20\n 980 sleep nap",
+                "20-980 |980-1000 |");
 }
 
 TEST(make_is_idle_while_compilers_run) {
