@@ -48,7 +48,7 @@ def test_a_recorder_is_small_and_needs_no_library(recorder):
 
 def test_the_recorder_runs_by_itself(dwell, folder):
     recorder = shutil.copy(RECORDER, folder)
-    done = run([*AS_USER, recorder, "record", "sleep", "0.05"], cwd=folder)
+    done = run([*AS_USER, recorder, "record", "sleep", "0.2"], cwd=folder)
     assert "dwell symbolize" in done.stderr
     assert any("nanosleep" in stack[-1] for stack in dwell.folded("--state", "all"))
     refusal = run([recorder, "record", "./ab\u00e9\u20ac\U0001f600\x1b\u202e"], status=127).stderr

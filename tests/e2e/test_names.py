@@ -10,7 +10,7 @@ from support import compile_text, require, require_root, run
 PROGRAM = """#include <unistd.h>
 namespace mesh {
 template <typename T> struct Grid {
-    __attribute__((always_inline)) void settle() { usleep(60000); asm(""); }
+    __attribute__((always_inline)) void settle() { usleep(200000); asm(""); }
     __attribute__((noinline)) void refine() { settle(); }
 };
 }
@@ -38,7 +38,7 @@ def test_the_profile_outlives_the_program_and_its_source(dwell, folder, cc):
     for name in ("grid", "grid.cc", "grid.debug"):
         (folder / name).unlink()
     check_names(dwell, folder)
-    assert "usleep(60000)" in dwell.run("source", "grid.cc").stdout
+    assert "usleep(200000)" in dwell.run("source", "grid.cc").stdout
 
 
 def test_a_program_that_deletes_itself(dwell, folder):
@@ -54,7 +54,7 @@ def test_source_options(dwell, folder):
     for flags, embedded in [([], False), (source_map, True),
                             ([*source_map, "--no-sources"], False)]:
         dwell.record(program, flags=flags)
-        assert ("usleep(60000)" in dwell.run("source", "grid.cc", status=None).stdout) == embedded
+        assert ("usleep(200000)" in dwell.run("source", "grid.cc", status=None).stdout) == embedded
 
 
 def test_the_vdso_and_plt_stubs(dwell, folder):

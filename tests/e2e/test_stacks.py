@@ -109,6 +109,7 @@ def test_recursion_in_nodes_interpreter(dwell, folder):
     assert all("Builtins_JSEntry" in stack for stack in whole)
 
 
+@pytest.mark.alone
 def test_go(dwell, folder, sampler):
     require("go")
     shutil.copy(CASES / "stacks/work.go", folder)
