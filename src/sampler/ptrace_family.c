@@ -78,6 +78,15 @@ static void scan_threads(struct ptrace_sampler *sampler, struct polled_process *
     }
 }
 
+/* The children of a process that is ending are about to be the recorder's. Those of a zombie
+ * already are, which the rest of a scan will find. Under a parent, a zombie may stay for good. */
+static void await_orphans(struct ptrace_sampler *sampler, pid_t pid, bool has_parent) {
+    struct proc_stat stat;
+    if (has_parent && proc_read_stat(pid, pid, &stat) && stat.state == 'Z') return;
+    sampler->awaits_orphans = true;
+    ptrace_family_expect(sampler);
+}
+
 static void add_process(struct ptrace_sampler *sampler, pid_t pid,
                         const struct polled_thread *parent) {
     if (find_thread(sampler, pid) || pid == getpid()) return;
@@ -86,8 +95,12 @@ static void add_process(struct ptrace_sampler *sampler, pid_t pid,
     struct polled_process *process = memory_allocate(1, sizeof *process);
     process->pid = pid;
     process->parent_pid = parent ? parent->process->pid : 0;
-    VECTOR_PUSH(&sampler->processes, process);
     scan_threads(sampler, process, parent);
+    if (!process->thread_count) {
+        free(process);
+        return await_orphans(sampler, pid, parent);
+    }
+    VECTOR_PUSH(&sampler->processes, process);
     sampler->helper_count += process->is_helper;
     if (parent && process->is_helper && parent->process->thread_count > 1)
         event_send(sampler->sink,
@@ -135,6 +148,7 @@ static void watch_ids(struct ptrace_sampler *sampler) {
 
 void ptrace_family_scan(struct ptrace_sampler *sampler, bool thoroughly) {
     watch_ids(sampler);
+    sampler->awaits_orphans = false;
     thoroughly |= sampler->now_ns - sampler->full_scan_ns > FULL_SCAN_INTERVAL_NS;
     if (!thoroughly && !sampler->scans_owed) return;
     if (sampler->scans_owed) sampler->scans_owed--;

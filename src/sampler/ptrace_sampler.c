@@ -150,7 +150,8 @@ static void ptrace_begin(struct sampler *base, uint64_t started_ns) {
 }
 
 static size_t ptrace_thread_count(const struct sampler *base) {
-    return sampler_of(base)->threads.count;
+    const struct ptrace_sampler *sampler = sampler_of(base);
+    return sampler->threads.count + sampler->awaits_orphans;
 }
 
 static uint64_t nanoseconds(struct timeval time) {

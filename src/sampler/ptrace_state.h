@@ -70,6 +70,7 @@ struct ptrace_sampler {
     int load_average; /* /proc/loadavg, which ends with the newest id that the kernel gave out. */
     long newest_id;
     unsigned scans_owed;
+    bool awaits_orphans; /* The last scan met a process that was ending, and may leave some. */
     uint64_t full_scan_ns;
     struct pid_list tids, children;
 

@@ -45,7 +45,7 @@ struct sampler {
     /* Sends what is read only now and then. Called before each flush. If `wholly`, it keeps no
      * tick back. */
     void (*settle)(struct sampler *sampler, bool wholly);
-    /* How many threads are still being watched. */
+    /* How many threads are still being watched. It is not 0 while one may yet be found. */
     size_t (*thread_count)(const struct sampler *sampler);
     /* Leaves every thread as it was, and frees the sampler. */
     void (*close)(struct sampler *sampler);

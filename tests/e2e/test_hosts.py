@@ -18,6 +18,11 @@ def total_ns(dwell, function, *arguments):
     return sum(row["total"] for row in rows if row["name"] == function)
 
 
+def stop(recorder):
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: thread_statuses(recorder.pid)[0]["State"][0] == "T", "it has stopped")
+
+
 @pytest.fixture
 def family(folder):
     return compile_program(folder, "hosts/family.c")
@@ -56,8 +61,7 @@ def test_waits_that_a_stopped_recorder_missed_are_lost(dwell, folder, then):
         recorder.stdout.readline()
         wait_for_samples(dwell, 1)
         wait_until(lambda: total_ns(dwell, "first_wait", "--state", "all"), "the wait is seen")
-        recorder.send_signal(signal.SIGSTOP)
-        wait_until(lambda: thread_statuses(recorder.pid)[0]["State"][0] == "T", "it has stopped")
+        stop(recorder)
         for _ in range(2):
             print(file=recorder.stdin, flush=True)
             recorder.stdout.readline()
@@ -79,8 +83,7 @@ def test_a_long_wait_in_a_brief_stop_is_not_given_to_its_like(dwell, folder, per
 
         recorder.stdout.readline()
         wait_for_samples(dwell, 1)
-        recorder.send_signal(signal.SIGSTOP)
-        wait_until(lambda: thread_statuses(recorder.pid)[0]["State"][0] == "T", "it has stopped")
+        stop(recorder)
         go_on()
         time.sleep(0.16)
         began_ns = time.monotonic_ns()
@@ -201,6 +204,19 @@ def test_work_is_followed_wherever_it_goes(dwell, family, sampler, way):
     dwell.record(family, way, flags=sampler, user=True)
     assert total_ns(dwell, "work") > 750e6
     assert total_ns(dwell, "work", "--state", "blocked") > 60e6
+
+
+def test_a_daemon_is_found_behind_a_parent_that_is_slow_to_end(dwell, folder, family):
+    command = dwell.command("record", "-q", "--sampler", "ptrace", family, "slow-daemon", user=True)
+    with started(command, cwd=folder) as recorder:
+        wait_for_samples(dwell, 1)
+        wait_until(lambda: total_ns(dwell, "main", "--state", "blocked"), "it waits for input")
+        stop(recorder)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait(30) == 0
+    assert total_ns(dwell, "work") > 750e6
 
 
 def test_no_wait_ends_with_the_command(dwell, folder, sampler):

@@ -3,6 +3,7 @@
 #include "truth.h"
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +23,15 @@ static void *exec_from_thread(void *unused) {
     return unused;
 }
 
+/* Prints a line, and then takes tens of milliseconds to give back its memory. */
+static void end_slowly(void) {
+    size_t size = 512 << 20;
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (volatile char *page = memory; page < memory + size; page += 4096) *page = 1;
+    _exit(write(1, "\n", 1) < 0);
+}
+
 int main(int count, char **words) {
     const char *name = count > 1 ? words[1] : "work";
     pthread_t thread;
@@ -30,6 +40,13 @@ int main(int count, char **words) {
         if (fork()) return 0;
         setsid();
         if (fork()) return 0;
+    } else if (!strcmp(name, "slow-daemon")) {
+        if (getchar() == EOF || fork()) return 0;
+        int ends[2];
+        char byte;
+        if (pipe(ends) || fork()) end_slowly();
+        /* The work begins as its parent ends. */
+        if (close(ends[1]) || read(ends[0], &byte, 1)) return 1;
     } else if (!strcmp(name, "vfork")) {
         if (!vfork()) _exit(execl(self, self, "work", NULL));
         return wait(NULL) < 0;
