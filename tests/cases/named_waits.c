@@ -69,8 +69,9 @@ static void wait_for_files(void) {
     }
     if (read(open("fifo", O_RDONLY), buffer, 1)) exit(1);
     flock(open("locked", O_RDONLY), LOCK_EX);
-    FILE *child = popen("exec sleep 0.2", "r");
-    fgetc(child);
+    /* Twice, since the first wait can be looked at before the child is known. */
+    FILE *child = popen("sleep 0.2; echo; exec sleep 0.2", "r");
+    while (fgetc(child) != EOF) continue;
     pclose(child);
 }
 

@@ -233,7 +233,7 @@ def test_a_child_with_pids_of_its_own_is_found_late_and_said_to_be(dwell, counte
     pytest.param("gcc -O2", {"no_perf": True}, marks=thorough)])
 def test_shares_agree_with_the_programs_clock(dwell, folder, cc, host):
     program = build(folder, "regions/timed.c", cc=cc, flags="-g")
-    truth = json.loads(dwell.record(program, 1500, flags=["-F", "3000"], **host).stdout)
+    truth = json.loads(dwell.record(program, 4500, flags=["-F", "3000"], **host).stdout)
     whole = dwell.report()["total"]
     rows = rows_of(dwell)
     for name, (count, length) in truth.items():

@@ -1,4 +1,5 @@
 """Gambit Scheme programs are shown with their own procedures, lines and stacks."""
+import collections
 import contextlib
 import math
 import shutil
@@ -58,9 +59,11 @@ def running(*command):
     "single-track", *thorough(*(build for build in BUILDS if build != "single-track"),
                               "single-stripped", "multiple-block-stripped")])
 def test_shares_agree_with_the_programs_own_clock(dwell, folder, build):
-    done = dwell.record(build_scheme(folder, "mesh", build), 150, user=True)
-    truth = {name: float(text.rstrip("%")) / 100
-             for name, text in map(str.split, done.stdout.splitlines()) if text.endswith("%")}
+    runs, truth = 3, collections.Counter()
+    done = dwell.record(build_scheme(folder, "mesh", build), 150, flags=["--repeat", runs],
+                        user=True)
+    for name, text in map(str.split, done.stdout.splitlines()):
+        truth[name] += float(text.rstrip("%")) / 100 / runs
     stacks = scheme_stacks(dwell, "--state", "running")
     samples = dwell.info()["samples"]
 
@@ -225,7 +228,7 @@ def test_interpreted_code_is_shown_by_procedure(dwell, folder, control, loader):
 
 def test_code_whose_owner_is_not_yet_known_is_not_its_callers(dwell):
     require("gsi")
-    dwell.record("gsi", "-e", "(expt 7 2000000)", user=True)
+    dwell.record("gsi", "-e", "(expt 7 10000000)", user=True)
     assert share(scheme_stacks(dwell), "##bignum.*", "[unknown procedure]") > 0
 
 
