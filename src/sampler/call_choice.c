@@ -34,7 +34,8 @@ void call_choice_note_long(struct known_call *call, uint64_t now_ns, uint64_t le
 void call_choice_note_gap(struct call_choice *choice, uint64_t now_ns, uint64_t length_ns,
                           bool alternates) {
     bool was_seeking = now_ns < choice->seeking_until_ns;
-    choice->next_sought += was_seeking;
+    choice->next_sought += was_seeking && choice->has_sought;
+    choice->has_sought = false;
     choice->seeking_until_ns = was_seeking && alternates ? 0 : now_ns + PATIENCE * length_ns;
 }
 
@@ -67,6 +68,7 @@ uint64_t call_choice_awaited(struct call_choice *choice, uint64_t now_ns, uint64
         if (now_ns < choice->known[i].long_until_ns && choice->known[i].address != taken)
             return choice->known[i].address;
     if (now_ns >= choice->seeking_until_ns) return 0;
+    choice->has_sought = true;
     size_t count = MIN(choice->untried.count, USUAL_SITES);
     for (; choice->next_sought < SEARCHES * count; choice->next_sought++)
         if (choice->untried.items[choice->next_sought % count] != taken)

@@ -28,6 +28,7 @@ struct call_choice {
     struct call_site_list untried;
     size_t next_untried, turn, next_sought;
     uint64_t seeking_until_ns;
+    bool has_sought; /* Since the last gap. A recorder that is late finds several gaps at once. */
 };
 
 /* NULL if it is not known. */

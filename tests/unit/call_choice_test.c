@@ -42,6 +42,13 @@ TEST(a_search_can_leave_every_other_gap_to_short_calls) {
     VECTOR_FREE(&choice.untried);
 }
 
+TEST(gaps_that_are_found_late_skip_no_site) {
+    struct call_choice choice = new_choice();
+    for (uint64_t i = 0; i < 3; i++) call_choice_note_gap(&choice, 100 * i, 50, false);
+    assert_int_equal(call_choice_awaited(&choice, 300, 0), FIRST);
+    VECTOR_FREE(&choice.untried);
+}
+
 TEST(a_fruitless_search_ends) {
     struct call_choice choice = new_choice();
     unsigned tries = 0;
@@ -58,6 +65,7 @@ int main(void) {
         cmocka_unit_test(every_site_gets_a_turn_and_the_usual_ones_more),
         cmocka_unit_test(a_search_tries_one_site_for_each_long_call_and_stays_where_it_finds),
         cmocka_unit_test(a_search_can_leave_every_other_gap_to_short_calls),
+        cmocka_unit_test(gaps_that_are_found_late_skip_no_site),
         cmocka_unit_test(a_fruitless_search_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
