@@ -142,6 +142,7 @@ static void regain_sight(struct perf_sampler *perf) {
     perf->blind_until_ns = 0;
     if (!perf->mappings_stale) return;
     perf->mappings_stale = false;
+    perf->may_lack_threads = !perf->events.per_cpu;
     CLEANUP(id_map_free) struct id_map listed = {0};
     VECTOR_FOR_EACH (each, &perf->threads) {
         const struct perf_thread *thread = *each;

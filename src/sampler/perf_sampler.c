@@ -97,6 +97,7 @@ static uint64_t perf_poll(struct sampler *sampler, int descriptor, uint64_t dead
     ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL);
     *readable = waits[0].revents;
     perf_drain(perf);
+    if (perf->may_lack_threads) perf_threads_find_missed(perf);
     /* Other wake-ups follow what the program does, and would not give a fair picture of it. */
     bool at_random = perf->now_ns >= perf->pace.next_look_ns;
     if (at_random) perf_look(perf);

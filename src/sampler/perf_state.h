@@ -80,7 +80,7 @@ struct perf_busy_ring {
     size_t index;
 };
 
-struct perf_attached {
+struct perf_thread_id {
     pid_t pid, tid;
 };
 
@@ -111,12 +111,13 @@ struct perf_sampler {
     struct id_map last_listed; /* The threads of the system or the control group. */
     uint64_t last_listed_ns;   /* 0 before the first listing. */
     bool needs_survey;         /* It has resumed, and has yet to find what each thread is doing. */
-    VECTOR(struct perf_attached) attached; /* From an attach until the start. */
+    VECTOR(struct perf_thread_id) attached; /* From an attach until the start. */
 
     /* Switches or mappings are missing up to this time, and samples would mislead. 0 if not. */
     uint64_t blind_until_ns;
     bool mappings_stale;
-    uint64_t lost_ticks; /* Not yet reported. They are counted as they are found missing. */
+    bool may_lack_threads; /* Task records were dropped, and nobody has looked since. */
+    uint64_t lost_ticks;   /* Not yet reported. They are counted as they are found missing. */
     struct perf_dropped dropped[PERF_RING_COUNT];
 
     struct perf_pace pace;
@@ -145,6 +146,8 @@ struct perf_thread *perf_thread_start(struct perf_sampler *perf, pid_t pid, pid_
                                       const struct perf_thread *parent, enum activity activity);
 /* Starts a thread whose creation was not seen, with its name and mappings from /proc. */
 struct perf_thread *perf_thread_adopt(struct perf_sampler *perf, pid_t pid, pid_t tid);
+/* Adopts the threads that began and blocked in a gap. They may never make another record. */
+void perf_threads_find_missed(struct perf_sampler *perf);
 /* Takes up a thread of which there have been no switch records lately, by what /proc says. */
 void perf_thread_resume(struct perf_sampler *perf, struct perf_thread *thread,
                         const struct proc_stat *stat);

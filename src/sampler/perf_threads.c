@@ -1,3 +1,4 @@
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "sampler/io_watch.h"
@@ -103,6 +104,32 @@ struct perf_thread *perf_thread_adopt(struct perf_sampler *perf, pid_t pid, pid_
     proc_send_name(pid, tid, perf->now_ns, perf->sink);
     if (!process_is_known) proc_send_maps(pid, tid, perf->now_ns, perf->sink);
     return thread;
+}
+
+void perf_threads_find_missed(struct perf_sampler *perf) {
+    CLEANUP(id_map_free) struct id_map listed = {0};
+    VECTOR(struct perf_thread_id) unknown = {0};
+    struct pid_list tids = {0};
+    perf->may_lack_threads = false;
+    VECTOR_FOR_EACH (each, &perf->threads) {
+        pid_t pid = (*each)->pid;
+        if ((*each)->activity == ACTIVITY_HIDDEN || id_map_get(&listed, (uint64_t)pid) != ID_NONE)
+            continue;
+        id_map_put(&listed, (uint64_t)pid, 0);
+        proc_list_threads(pid, &tids);
+        struct proc_stat stat;
+        VECTOR_FOR_EACH (tid, &tids)
+            if (!perf_thread_find(perf, *tid) && proc_read_stat(pid, *tid, &stat) &&
+                stat.state != 'R')
+                VECTOR_PUSH(&unknown, {pid, *tid});
+    }
+    /* These have run, so those that began after the gap have their records by now. */
+    perf_drain(perf);
+    VECTOR_FOR_EACH (each, &unknown)
+        if (!perf_thread_find(perf, each->tid) && proc_is_alive(each->pid, each->tid))
+            perf_thread_adopt(perf, each->pid, each->tid);
+    VECTOR_FREE(&unknown);
+    VECTOR_FREE(&tids);
 }
 
 void perf_thread_send_run_delay(struct perf_sampler *perf, struct perf_thread *thread) {

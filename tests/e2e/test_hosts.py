@@ -148,6 +148,23 @@ def test_two_thousand_threads_under_tight_limits(dwell, folder, sampler):
 
 
 @pytest.mark.alone
+def test_threads_that_began_and_parked_in_a_gap_are_found(dwell, folder, perf):
+    crowd = compile_program(folder, "hosts/crowd.c")
+    # On one CPU, so that they overflow its ring however many others there are.
+    script = f"read go; taskset -c {min(os.sched_getaffinity(0))} {crowd} 2000"
+    with started(dwell.command("record", "-q", "sh", "-c", script, user=True), cwd=folder,
+                 preexec_fn=tight_limits) as recorder:
+        wait_for_samples(dwell, 1)
+        stop(recorder)
+        print(file=recorder.stdin, flush=True)
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait(30) == 0
+    assert dwell.info()["lost_records"] > 0 and dwell.info()["threads"] == 2002
+    assert total_ns(dwell, "park", "--state", "all") > 2000 * 300e6
+
+
+@pytest.mark.alone
 def test_attach_to_two_thousand_threads_under_tight_limits(dwell, folder):
     with started([*AS_USER, compile_program(folder, "hosts/crowd.c"), "2000", "stay"]) as crowd:
         crowd.stdout.readline()
