@@ -82,7 +82,8 @@ static void scan_threads(struct ptrace_sampler *sampler, struct polled_process *
  * already are, which the rest of a scan will find. Under a parent, a zombie may stay for good. */
 static void await_orphans(struct ptrace_sampler *sampler, pid_t pid, bool has_parent) {
     struct proc_stat stat;
-    if (has_parent && proc_read_stat(pid, pid, &stat) && stat.state == 'Z') return;
+    if (!proc_read_stat(pid, pid, &stat) || !stat.exiting || (has_parent && stat.state == 'Z'))
+        return;
     sampler->awaits_orphans = true;
     ptrace_family_expect(sampler);
 }
