@@ -188,7 +188,9 @@ static uint64_t queueing_ahead_ns(const struct track *track) {
  * taken to be one that ends by itself, and the last one that only another thread can end. */
 static uint64_t waking_order(const struct track *track) {
     if (track->wait == STORE_WAIT_SLEEP || track->wait == STORE_WAIT_TERMINAL) return track->end_ns;
-    if (track->wait == STORE_WAIT_LOCK || track->wait == STORE_WAIT_CHILD)
+    if (track->wait == STORE_WAIT_LOCK) return track->end_ns + 5 * MILLISECOND_NS;
+    /* Unlike a wait for a lock, it has no timeout. */
+    if (track->wait == STORE_WAIT_CHILD)
         return track->end_ns + queueing_ahead_ns(track) + 5 * MILLISECOND_NS;
     return track->end_ns + 2 * MILLISECOND_NS;
 }
