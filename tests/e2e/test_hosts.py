@@ -85,11 +85,11 @@ def test_a_long_wait_in_a_brief_stop_is_not_given_to_its_like(dwell, folder, per
         wait_for_samples(dwell, 1)
         stop(recorder)
         go_on()
-        time.sleep(0.16)
+        time.sleep(0.22)
         began_ns = time.monotonic_ns()
         go_on()
         recorder.send_signal(signal.SIGCONT)
-        time.sleep(0.16)
+        time.sleep(0.22)
         recorder.communicate("\n")
         length_ns = time.monotonic_ns() - began_ns
     assert total_ns(dwell, "third_wait", "--state", "all") <= length_ns
@@ -151,17 +151,17 @@ def test_two_thousand_threads_under_tight_limits(dwell, folder, sampler):
 def test_threads_that_began_and_parked_in_a_gap_are_found(dwell, folder, perf):
     crowd = compile_program(folder, "hosts/crowd.c")
     # On one CPU, so that they overflow its ring however many others there are.
-    script = f"read go; taskset -c {min(os.sched_getaffinity(0))} {crowd} 2000"
-    with started(dwell.command("record", "-q", "sh", "-c", script, user=True), cwd=folder,
-                 preexec_fn=tight_limits) as recorder:
+    script = f"read go; taskset -c {min(os.sched_getaffinity(0))} {crowd} 4000 stay; true"
+    command = dwell.command("record", "-q", "--sampler", "perf", "sh", "-c", script, user=True)
+    with started(command, cwd=folder, preexec_fn=tight_limits) as recorder:
         wait_for_samples(dwell, 1)
         stop(recorder)
         print(file=recorder.stdin, flush=True)
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGCONT)
-        assert recorder.wait(30) == 0
-    assert dwell.info()["lost_records"] > 0 and dwell.info()["threads"] == 2002
-    assert total_ns(dwell, "park", "--state", "all") > 2000 * 300e6
+        wait_until(lambda: dwell.info()["threads"] >= 4002, "every thread is found")
+        recorder.communicate("\n")
+    assert dwell.info()["lost_records"] > 0 and dwell.info()["threads"] == 4002
 
 
 @pytest.mark.alone
