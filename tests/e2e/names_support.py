@@ -80,6 +80,10 @@ class Conversation:
         self.process.stdin.flush()
         assert self.process.stdout.readline() == "\n"
 
+    def end_input(self):
+        self.process.stdin.close()
+        self.process.stdin = None
+
     def finish(self):
         output, messages = self.process.communicate(timeout=TIMEOUT_SECONDS)
         assert self.process.returncode == 0, messages

@@ -250,8 +250,9 @@ def test_interrupting_a_download_keeps_the_names_at_hand(folder):
     probed = build_probed(folder, "gcc -O2")
     with debuginfod(folder, {}, stall=True) as environment, Conversation(env=environment) as namer:
         namer.say(*probed.commands())
-        helper = helper_of(namer)
-        wait_until(lambda: len(list((helper / "task").iterdir())) > 1)
+        namer.end_input()
+        # Any sooner, the helper may still be reading, and Ctrl-C skips that too.
+        assert "waiting for the debuginfod server" in namer.process.stderr.readline()
         namer.process.send_signal(signal.SIGINT)
         answers = namer.finish()
     probed.check_functions_only(answers)
