@@ -23,7 +23,8 @@ static void add_weight(struct hot_weight *sum, const struct hot_weight *more, ui
 }
 
 void hot_code_weigh(struct hot_code *hot, const struct store_sample *samples, size_t count) {
-    for (const struct store_sample *sample = samples; sample < samples + count; sample++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct store_sample *sample = &samples[i];
         if (sample->flags & STORE_SAMPLE_DERIVED && sample->state != STORE_STATE_SYSTEM) continue;
         struct hot_weight weight = {.samples = 1};
         weight.time_ns[sample->state == STORE_STATE_BLOCKED] = sample->weight_ns;
